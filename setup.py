@@ -1,0 +1,42 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).resolve().parent
+SHARE = "share/policy_node"
+
+
+def files(folder, pattern="*"):
+    return sorted(str(path) for path in Path(folder).glob(pattern) if path.is_file())
+
+
+setup(
+    name="policy_node",
+    version="0.1.0",
+    description="Runs learned policies on ROS 2 robots and simulators, behind a guard.",
+    license="Apache-2.0",
+    python_requires=">=3.12",
+    package_dir={"": "src"},
+    packages=find_packages("src"),
+    package_data={"": ["py.typed", "*.csv", "*.xml", "*.yaml", "static/*"]},
+    install_requires=(ROOT / "requirements.txt").read_text().splitlines(),
+    extras_require={"test": ["pytest"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/policy_node"]),
+        (SHARE, ["package.xml"]),
+        (f"{SHARE}/launch", files("launch", "*.launch.py")),
+        # Plain scripts, unlike entry points, are not tied to the interpreter that ran the build.
+        ("lib/policy_node", files("scripts")),
+        *[(f"{SHARE}/{path}", files(path)) for path in Path("config").glob("**") if files(path)],
+    ],
+    entry_points={
+        "console_scripts": ["policyctl = policy_node._interpreter:policyctl"],
+        "ros2cli.command": ["policy = policy_node._cli.ros2:PolicyCommand"],
+        "policy_node.policies": [
+            "native = policy_node._policies.native:NativePolicy",
+        ],
+        "policy_node.simulators": [
+            "g2_pick_place = geniesim_bridge._stand_in:create",
+        ],
+    },
+)

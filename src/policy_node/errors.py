@@ -1,0 +1,23 @@
+"""Errors whose message is meant for the user, and is shown without a traceback."""
+
+from enum import StrEnum
+
+__all__ = ["Failure", "PolicyNodeError"]
+
+
+class Failure(StrEnum):
+    """Where to look for the fix."""
+
+    IMPORT = "registry/import"
+    CONFIG = "config/camera contract"
+    ASSET = "asset/auth"
+    BACKEND = "backend/VRAM"
+    RUNTIME = "runtime"
+
+
+class PolicyNodeError(Exception):
+    """The message names the cause and, where there is one, the fix."""
+
+    def __init__(self, message: str, failure: Failure = Failure.CONFIG) -> None:
+        super().__init__(message)
+        self.failure = failure

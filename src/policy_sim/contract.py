@@ -1,0 +1,99 @@
+"""What a simulator provides. Register a `SimulatorFactory` under `policy_node.simulators`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = [
+    "ControlCommand",
+    "ControlTransition",
+    "EpisodeSpec",
+    "Simulator",
+    "SimulatorContext",
+    "SimulatorFactory",
+    "SimulatorObservation",
+]
+
+
+@dataclass(frozen=True)
+class EpisodeSpec:
+    """Which episode to start. The same values give the same episode."""
+
+    task_id: int | None = None
+    episode_idx: int | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class SimulatorObservation:
+    """What a robot could sense at one instant."""
+
+    views: Mapping[str, NDArray[Any]]
+    """RGB or RGBA pictures (height, width, channels) by the profile's camera names.
+
+    The mapping may render on demand, so read a view before the next `step` or `reset`.
+    """
+    state: NDArray[np.float64]
+    """SI values in the order of `Simulator.state_names`."""
+    task_text: str | None = None
+
+
+@dataclass(frozen=True)
+class ControlCommand:
+    """An action made ready to execute."""
+
+    action: Any
+    """What `step` receives."""
+    source_action: NDArray[np.float64]
+    """What will really be executed, in the order of `Simulator.action_names`."""
+
+
+@dataclass(frozen=True)
+class ControlTransition:
+    """The result of one step. An episode can be `done` without `success`."""
+
+    observation: SimulatorObservation
+    reward: float | None = None
+    done: bool = False
+    success: bool = False
+    reason: str = ""
+    """Why the episode is done, in a few words."""
+    info: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Simulator(Protocol):
+    """A world that advances only when stepped. Whoever steps it enforces the time limit."""
+
+    profile: str
+    """The bundled name or the path of the profile that describes its robot."""
+    state_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+    control_period_s: float
+    """The simulated time that one `step` covers."""
+    time_limit_s: float
+
+    def reset(self, spec: EpisodeSpec) -> SimulatorObservation: ...
+
+    def materialize_control(self, source_action: NDArray[np.float64]) -> ControlCommand:
+        """Turn SI values into a command. It may clip or discretise, and never normalises."""
+
+    def step(self, action: Any) -> ControlTransition: ...
+
+    def render_frame(self, observation: SimulatorObservation) -> NDArray[np.uint8] | None:
+        """An RGB picture for people to watch."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class SimulatorContext:
+    """The user's settings for one simulator."""
+
+    options: Mapping[str, str] = field(default_factory=dict)
+    local_paths: Mapping[str, str] = field(default_factory=dict)
+
+
+SimulatorFactory = Callable[[SimulatorContext], Simulator]

@@ -1,0 +1,113 @@
+"""Choose between an installed Jazzy and the private one, build what is missing, run the command."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from policy_node._dds import missing_settings
+from with_ros import private
+from with_ros.stages import SetupError, Stage, complete, run, say
+
+ROOT = Path(__file__).resolve().parents[2]
+HOME = ROOT / ".with-ros"
+VENV = HOME / "venv"
+
+
+def installed_jazzy(environ: dict[str, str]) -> Path | None:
+    """The prefix of the Jazzy that this shell has sourced, or else of the one from apt."""
+    sourced = environ.get("AMENT_PREFIX_PATH", "") if environ.get("ROS_DISTRO") == "jazzy" else ""
+    prefixes = [Path(prefix) for prefix in sourced.split(":") if prefix] + [Path("/opt/ros/jazzy")]
+    return next((prefix for prefix in prefixes if (prefix / "bin/ros2").exists()), None)
+
+
+def _contents(paths: Iterable[Path]) -> str:
+    return "\n".join(path.read_text() for path in paths)
+
+
+def _venv_stage(python: Path, base: str, is_private: bool) -> Stage:
+    lists = [ROOT / "requirements.txt", ROOT / "requirements-test.txt"]
+    pins = private.HERE / "pins.txt"
+    verb = sorted(path for path in (ROOT / "tools/ros2_launch").iterdir() if path.is_file())
+    if is_private:
+        lists.append(private.HERE / "ros-tools.txt")
+
+    def build() -> None:
+        run(python, "-m", "venv", "--system-site-packages", VENV)
+        options = [word for path in lists for word in ("-r", path)]
+        run(VENV / "bin/python", "-m", "pip", "install", "--quiet", "-c", pins, *options)
+        if is_private:
+            private.add_ros2_command(VENV)
+
+    return Stage("Python packages", VENV, build, base, _contents([*lists, pins, *verb]))
+
+
+def _workspace_stage(base: str, environ: dict[str, str], scripts: list[Path]) -> Stage:
+    # Files are installed as links, so only a new or removed one needs another build.
+    names = sorted(
+        str(path)
+        for folder in ("launch", "config", "scripts")
+        for path in (ROOT / folder).rglob("*")
+        if "__pycache__" not in path.parts
+    )
+    inputs = _contents([ROOT / "setup.py", ROOT / "package.xml"]) + "\n".join([base, *names])
+
+    def build() -> None:
+        run("rm", "-rf", ROOT / "build/policy_node")
+        run(*_after_sourcing(scripts, ["colcon", "build"]), env=environ, cwd=ROOT)
+
+    return Stage("colcon build", ROOT / "install/policy_node", build, inputs)
+
+
+def _after_sourcing(scripts: list[Path], command: list[str]) -> list[str]:
+    sources = "".join(f". {shlex.quote(str(script))}; " for script in scripts)
+    return ["bash", "-c", f'{sources}exec "$@"', "with-ros", *command]
+
+
+def _prepend(environ: dict[str, str], name: str, path: Path) -> None:
+    rest = [entry for entry in environ.get(name, "").split(":") if entry not in ("", str(path))]
+    environ[name] = ":".join([str(path), *rest])
+
+
+def prepare(environ: dict[str, str]) -> list[Path]:
+    """Build what is missing, update `environ`, and return the scripts to source on top of it."""
+    jazzy = installed_jazzy(environ)
+    if jazzy:
+        scripts = [script for script in [jazzy / "setup.bash"] if script.exists()]
+        # rclpy is compiled for the interpreter that runs `ros2`.
+        python = Path((jazzy / "bin/ros2").read_text().splitlines()[0][2:].split()[-1])
+        base = f"{jazzy} {python}"
+        stages = [_venv_stage(python, base, is_private=False)]
+    else:
+        scripts = []
+        conda, python = private.python_stage(HOME / "conda"), HOME / "conda/bin/python"
+        base = conda.base
+        tree = private.jazzy_stage(HOME / "jazzy", python)
+        stages = [conda, tree, _venv_stage(python, base, is_private=True)]
+        for name, path in private.search_paths(conda.folder, tree.folder).items():
+            _prepend(environ, name, path)
+        environ.update(ROS_DISTRO="jazzy", ROS_VERSION="2", ROS_PYTHON_VERSION="3")
+    _prepend(environ, "PATH", VENV / "bin")
+    environ["VIRTUAL_ENV"] = str(VENV)
+    environ.update(missing_settings(environ, ROOT / "config/dds"))
+    complete([*stages, _workspace_stage(base, environ, scripts)], HOME / "lock")
+    return [*scripts, ROOT / "install/policy_node/share/policy_node/package.bash"]
+
+
+def main(command: list[str]) -> None:
+    if not command or command[0] in ("-h", "--help"):
+        print("usage: ./with-ros COMMAND [ARGUMENT...]\nfor example: ./with-ros colcon test")
+        sys.exit(0 if command else 2)
+    environ = dict(os.environ)
+    try:
+        scripts = prepare(environ)
+    except (SetupError, OSError) as error:
+        say(str(error))
+        sys.exit(1)
+    except KeyboardInterrupt:
+        say("interrupted; run the command again to go on")
+        sys.exit(130)
+    os.execvpe("bash", _after_sourcing(scripts, command), environ)
