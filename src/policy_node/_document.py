@@ -1,0 +1,158 @@
+"""YAML files as typed models, with errors that give the file, the key and the valid choices."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+
+from policy_node.errors import PolicyNodeError
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 16
+MAX_VALUES = 50_000
+
+
+def _known_version(version: int) -> int:
+    if version != 1:
+        raise ValueError(f"this policy_node reads version 1, not {version}")
+    return version
+
+
+Version = Annotated[int, AfterValidator(_known_version)]
+
+
+class Section(BaseModel):
+    """A mapping with fixed keys. A field's docstring is its entry in the reference docs."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {choices(str(key), cls.model_fields)}")
+        # `key:` with nothing after it reads as if the key were left out.
+        return {key: value for key, value in data.items() if value is not None}
+
+
+def choices(wrong: str, valid: Iterable[str]) -> str:
+    """The wrong name, the nearest valid one, and all of them."""
+    names = list(valid)
+    close = difflib.get_close_matches(wrong, names, n=1)
+    hint = f" (did you mean '{close[0]}'?)" if close else ""
+    return f"'{wrong}'{hint}; valid choices: {', '.join(names) or 'none'}"
+
+
+def require_unique(what: str, names: Iterable[str]) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise ValueError(f"{what} '{repeated[0]}' is listed twice")
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.2's scalars, so that `1e-3` is a number and a camera may be called `on`."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+    _depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise yaml.YAMLError(f"nested more than {MAX_DEPTH} levels deep")
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "merge": r"<<",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+
+
+def _check_tree(root: yaml.Node) -> None:
+    """Refuse repeated keys, and aliases that expand without end."""
+    pending = [root]
+    for _ in range(MAX_VALUES):
+        if not pending:
+            return
+        node = pending.pop()
+        if isinstance(node, yaml.SequenceNode):
+            pending += node.value
+        elif isinstance(node, yaml.MappingNode):
+            lines: dict[str, int] = {}
+            for key, value in node.value:
+                name, line = str(key.value), key.start_mark.line + 1
+                if not isinstance(key, yaml.ScalarNode):
+                    raise yaml.YAMLError(f"line {line}: a key must be a plain name")
+                if name in lines:
+                    raise yaml.YAMLError(f"key '{name}' is repeated (lines {lines[name]}, {line})")
+                lines[name] = line
+                pending.append(value)
+        if len(pending) > MAX_VALUES:
+            break
+    raise yaml.YAMLError(f"more than {MAX_VALUES} values")
+
+
+def _parse(content: bytes) -> Any:
+    loader = _Loader(content)
+    root = loader.get_single_node()
+    if root is None:
+        raise yaml.YAMLError("the file is empty")
+    _check_tree(root)
+    return loader.construct_document(root)
+
+
+def read[Model: BaseModel](model: type[Model], path: Path) -> Model:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise yaml.YAMLError(f"larger than {MAX_BYTES // 1024} KiB")
+        data = _parse(content)
+    except OSError as error:
+        raise PolicyNodeError(f"{path}: {error.strerror}") from None
+    except yaml.reader.ReaderError as error:
+        raise PolicyNodeError(f"{path}: not UTF-8 text (at byte {error.position})") from None
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        tab = "'\\t'" in str(error.problem)
+        problem = "a tab is not allowed here; use spaces" if tab else error.problem
+        raise PolicyNodeError(f"{path}: {line}{problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise PolicyNodeError(f"{path}: {error}") from None
+    return validate(model, data, str(path))
+
+
+def validate[Model: BaseModel](model: type[Model], data: Any, origin: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = []
+        for item in error.errors()[:5]:
+            key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in item["loc"])
+            text = item["msg"].removeprefix("Value error, ")
+            if item["type"] == "model_type":
+                text = "expected keys with values"
+            if item["type"] not in ("value_error", "missing"):
+                text += f", not {str(item['input'])[:60]!r}"
+            problems.append(f"{key.lstrip('.')}: {text}" if key else text)
+        raise PolicyNodeError(f"{origin}: {'; '.join(problems)}") from None

@@ -1,0 +1,62 @@
+"""Runs our programs in the project's virtual environment, whichever Python started them.
+
+`ros2` and colcon run on the system's Python, which lacks our dependencies.
+"""
+
+import importlib
+import os
+import shlex
+import sys
+from pathlib import Path
+
+EXIT_BAD_INPUT = 2
+"""The exit code of a program that refused its settings. Starting it again would not help."""
+
+
+def project_python() -> str:
+    """`POLICY_NODE_PYTHON`, or the active virtual environment's Python, or this one."""
+    if chosen := os.environ.get("POLICY_NODE_PYTHON"):
+        return chosen
+    venv = os.environ.get("VIRTUAL_ENV")
+    # A program that was installed into a virtual environment stays in that one.
+    if venv and sys.prefix == sys.base_prefix and Path(venv, "bin/python").exists():
+        return str(Path(venv, "bin/python"))
+    return sys.executable
+
+
+def run(module: str, arguments: list[str] | None = None) -> int:
+    """Call `module.main(arguments)` under the project's Python."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    python = project_python()
+    if python != sys.executable:
+        try:
+            os.execv(python, command(module, arguments))
+        except OSError as error:
+            print(f"cannot run {python}: {error.strerror}", file=sys.stderr)
+            return EXIT_BAD_INPUT
+    return _call(module, arguments)
+
+
+def command(module: str, arguments: list[str]) -> list[str]:
+    """A command line that does what `run` does."""
+    return [project_python(), "-P", "-m", __name__, module, *arguments]
+
+
+def _call(module: str, arguments: list[str]) -> int:
+    try:
+        main = importlib.import_module(module).main
+    except ModuleNotFoundError as error:
+        print(
+            f"{sys.executable} has no module '{error.name}'. Source ROS 2 Jazzy and activate the "
+            "project's virtual environment (or name its Python in POLICY_NODE_PYTHON), or run: "
+            f"{shlex.quote(sys.executable)} -m pip install -r requirements.txt",
+            file=sys.stderr,
+        )
+        return EXIT_BAD_INPUT
+    except KeyboardInterrupt:
+        return 0
+    return int(main(arguments))
+
+
+if __name__ == "__main__":
+    sys.exit(_call(sys.argv[1], sys.argv[2:]))

@@ -1,0 +1,1 @@
+"""The guard's decisions. Nothing here imports ROS or reads a clock."""

@@ -1,0 +1,319 @@
+"""Picks the source of motion, and says why the robot holds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from policy_node._motion.following import Following
+from policy_node._motion.limiter import JointLimiter, TwistLimiter, Vector
+from policy_node._motion.permit import Health, Permit
+from policy_node._motion.timeline import RefusedError, Timeline, columns_of
+from policy_node.chunk import Chunk
+from policy_node.profile import BASE_VELOCITY, Base, Profile
+
+_NO_TWIST = np.zeros(3)
+_ARRIVED = 1e-7
+# Two processes read ROS time up to a simulator's tick apart.
+_CLOCK_SLACK_S = 0.1
+_MAX_LEAD_S = 1.0
+_WARNING_S = 2.0
+
+
+@dataclass(frozen=True)
+class Now:
+    steady_s: float
+    ros_s: float
+    pace: float = 1.0
+    """ROS seconds per steady second."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """What to send. None means that this part of the robot is left alone."""
+
+    positions: Vector | None
+    twist: Vector | None
+
+
+@dataclass(frozen=True)
+class State:
+    mode: Literal["waiting", "running", "holding", "estopped"]
+    cause: str
+    source: Literal["none", "policy", "teleop"] = "none"
+
+
+class Guard:
+    """E-stop outranks teleop, which outranks the policy. Nothing is sent until one of them acts."""
+
+    def __init__(self, profile: Profile, *, autostart: bool = False, dry_run: bool = False) -> None:
+        base = profile.base or Base()
+        self.profile = profile
+        self.permit = Permit(profile.policy_timeout_s, autostart, "not started")
+        self.state = State("waiting", "starting")
+        self.estop_cause: str | None = None
+        self.counts = {"chunks": 0, "late_chunks": 0, "clamped": 0, "refused": 0}
+        self._dry_run = dry_run
+        self._joints = JointLimiter(profile.joints)
+        self._base = TwistLimiter([base.vx, base.vy, base.wz])
+        self._timeline = Timeline(profile, self._joints)
+        self._following = Following(profile)
+        self._target: Vector | None = None
+        self._target_is_teleop = False
+        self._teleop_twist, self._twist_expiry_s = _NO_TWIST, -math.inf
+        self._engaged = self._commands_joints = self._seated = self._reseated = False
+        self._remembered: Vector | None = None
+        self._fault: str | None = "no measurement yet"
+        self._gap: str | None = self._fault
+        self._fresh_after_s = -math.inf
+        self._episode_s = -math.inf
+        self._warning, self._warning_expiry_s = "", -math.inf
+        self._last = Now(math.inf, 0.0)
+
+    # What happens outside. Each takes effect in the next `tick`.
+
+    def measure(self, values: Mapping[str, float]) -> None:
+        self._following.measure(values)
+
+    def heartbeat(self, health: Health, text: str, epoch: int | None, now: Now) -> None:
+        self.permit.hear(health, text, epoch, now.steady_s)
+
+    def start(self, now: Now) -> str | None:
+        """Arm the policy, or say why not."""
+        if self.estop_cause:
+            return "the e-stop is latched: call guard/release first"
+        if self._teleop_active(now):
+            return "teleop is moving the robot"
+        if self._gap and self.permit.has_run:
+            return self._gap
+        if not self.permit.armed:
+            self.permit.arm()
+            self._fresh_after_s, self._reseated = now.ros_s, False
+        return None
+
+    def stop(self, cause: str) -> None:
+        """Disarm the policy and end any teleop."""
+        self.permit.disarm(cause)
+        self._timeline.cancel()
+        self._target, self._twist_expiry_s = None, -math.inf
+
+    def estop(self, cause: str) -> None:
+        self.estop_cause = self.estop_cause or cause
+        self.stop("the e-stop was released")
+        self._engage()
+
+    def release(self) -> None:
+        self.estop_cause = None
+
+    def resume(self, positions: Vector | None) -> None:
+        """Take over from a guard that died, holding its last command if that still fits."""
+        self.stop("the guard restarted")
+        self._remembered = positions
+        self._engaged, self._commands_joints = True, positions is not None
+
+    def new_episode(self, now: Now) -> None:
+        """The robot may be anywhere now, so the old command is dropped."""
+        self._timeline.cancel()
+        self._following.forget()
+        self._target, self._twist_expiry_s = None, -math.inf
+        self._commands_joints = self._seated = False
+        self._fresh_after_s, self._episode_s = -math.inf, now.steady_s
+
+    def cancel(self) -> None:
+        self._timeline.cancel()
+
+    def offer(self, chunk: Chunk, now: Now) -> None:
+        """Run a chunk if the policy may move the robot. A bad one disarms it."""
+        outdated = chunk.anchor_s < self._fresh_after_s - _CLOCK_SLACK_S
+        early = not chunk.anchor_s <= now.ros_s + _MAX_LEAD_S
+        of_last_episode = early and now.steady_s - self._episode_s < _MAX_LEAD_S
+        if not self.permit.armed or self._gap or not self._seated or of_last_episode or outdated:
+            return
+        try:
+            if early:
+                raise RefusedError(
+                    f"it is stamped {chunk.anchor_s:.1f} at ROS time {now.ros_s:.1f}"
+                )
+            accepted = self._timeline.accept(chunk, now.ros_s)
+        except RefusedError as error:
+            self.refuse("a chunk", str(error))
+            return
+        self.counts["chunks" if accepted else "late_chunks"] += 1
+        if accepted:
+            self.permit.note_chunk()
+            self._target = None
+            self._engage()
+            self._report_clamp("a chunk", self._timeline.clamped, now)
+
+    def teleop_joints(self, names: Sequence[str], positions: Sequence[float], now: Now) -> None:
+        try:
+            columns = columns_of(names, self.profile.joint_names)
+            _require_finite(names, positions)
+        except RefusedError as error:
+            self.refuse("teleop", str(error))
+            return
+        if not self._take_over(now):
+            return
+        target = np.full_like(self._joints.position, np.nan)
+        if self._target is not None and self._target_is_teleop:
+            target = self._target.copy()
+        target[columns] = positions
+        self._target, self._target_is_teleop = self._joints.clip(target), True
+        clamped = [n for n, c in zip(names, columns, strict=True) if self._target[c] != target[c]]
+        self._report_clamp("teleop", clamped, now)
+
+    def teleop_twist(self, twist: Sequence[float], now: Now) -> None:
+        """`twist` is vx, vy and wz."""
+        try:
+            _require_finite(BASE_VELOCITY, twist)
+            if not self.profile.base:
+                raise RefusedError("the profile has no base to take a twist")
+        except RefusedError as error:
+            self.refuse("teleop", str(error))
+            return
+        if self._take_over(now):
+            self._teleop_twist = np.array(twist, dtype=float)
+            self._twist_expiry_s = now.steady_s + self.profile.teleop_timeout_s
+            beyond = np.flatnonzero(np.abs(self._teleop_twist) > self._base.max_velocity)
+            self._report_clamp("teleop", [BASE_VELOCITY[axis] for axis in beyond], now)
+
+    def refuse(self, what: str, problem: str) -> None:
+        self.counts["refused"] += 1
+        self.stop(f"refused {what}: {problem}")
+
+    # The command.
+
+    def tick(self, now: Now, sensor_fault: str | None = None) -> Output:
+        """Advance the command to `now`."""
+        period_s = 1 / self.profile.command_rate_hz
+        elapsed_s = now.steady_s - self._last.steady_s
+        self._last = now
+        if elapsed_s > 5 * period_s:
+            self.permit.excuse(elapsed_s)
+        measured = self._following.measured()
+        self._fault = sensor_fault or self._seat(measured)
+        self._gap = self.permit.gap(self._fault, now.steady_s)
+        if self._timeline.active and (self._gap or not self.permit.armed):
+            self._timeline.cancel()
+            self._fresh_after_s = now.ros_s
+        if self._fault:
+            if self._teleop_active(now):
+                self.stop(f"teleop was stopped ({self._fault})")
+        elif measured is not None and self._engaged:
+            self._check_following(measured, now)
+        if elapsed_s > 1e-6:
+            # After a stall of the guard, the command goes on from where it was and does not leap.
+            self._move(now, min(elapsed_s, 3 * period_s))
+        self.state = self._describe(now)
+        sends_joints = self._commands_joints and self._seated and self.profile.joints
+        return Output(
+            self._joints.position if sends_joints else None,
+            self._base.velocity if self._engaged and self.profile.base else None,
+        )
+
+    @property
+    def at_rest(self) -> bool:
+        return not (self._joints.velocity.any() or self._base.velocity.any())
+
+    @property
+    def warning(self) -> str:
+        """What does not stop the robot but should be known."""
+        own = self._warning if self._last.steady_s < self._warning_expiry_s else ""
+        return own or self.permit.policy_warning
+
+    def _seat(self, measured: Vector | None) -> str | None:
+        """Until joints are commanded, keep the command on the robot. Returns what prevents it."""
+        if self._seated and self._commands_joints:
+            return None
+        self._seated = False
+        if measured is None:
+            return "no joint positions yet"
+        if problem := self._following.implausible(measured):
+            return problem
+        last, self._remembered = self._remembered, None
+        fits = last is not None and np.isnan(self._following.far(last, measured)).all()
+        self._joints.seat(last if last is not None and fits else measured)
+        self._seated = True
+        return None
+
+    def _check_following(self, measured: Vector, now: Now) -> None:
+        command = self._joints.position
+        if self._following.stalled(command, measured, self._base.velocity, now.steady_s):
+            self._warn("commands flow and nothing moves", now)
+        lost = self._following.lost(command, measured, now.steady_s)
+        if not lost or self._reseated:
+            return
+        self.stop(lost)
+        if self.at_rest and not self._following.implausible(measured):
+            self._target = self._joints.clip(self._following.far(command, measured))
+            self._target_is_teleop, self._reseated = False, True
+
+    def _move(self, now: Now, dt_s: float) -> None:
+        twist = self._teleop_twist if now.steady_s < self._twist_expiry_s else _NO_TWIST
+        if self._timeline.active:
+            reference, twist = self._timeline.sample(now.ros_s, now.pace)
+            self._joints.follow(reference, dt_s)
+            speed = np.abs(self._joints.velocity).max(initial=0.0)
+            if now.ros_s > self._timeline.end_s + _CLOCK_SLACK_S and speed < _ARRIVED:
+                self._timeline.active = False
+        elif self._target is not None:
+            self._joints.approach(self._target, dt_s)
+            remaining = np.fmax(np.abs(self._target - self._joints.position), 0.0)
+            if max(remaining.max(), np.abs(self._joints.velocity).max() * dt_s) < _ARRIVED:
+                self._target = None
+        else:
+            self._joints.brake(dt_s)
+        if self.profile.base:
+            self._base.approach(twist, dt_s)
+
+    def _describe(self, now: Now) -> State:
+        idle: Literal["waiting", "holding"] = "holding" if self._engaged else "waiting"
+        if self.estop_cause:
+            return State("estopped", f"{self.estop_cause}; call guard/release")
+        if self._teleop_active(now):
+            return State("running", "teleop", "teleop")
+        if not self.permit.armed:
+            gap = f"; {self._gap}" if self._gap and self._gap not in self.permit.cause else ""
+            return State(idle, f"{self.permit.cause}{gap}; call policy/start")
+        if self._gap:
+            return State(idle, self._gap)
+        if self._timeline.active:
+            return State("running", "dry run" if self._dry_run else "policy", "policy")
+        return State(idle, "no chunk from the policy", "policy" if self.permit.has_run else "none")
+
+    def _teleop_active(self, now: Now) -> bool:
+        moving_joints = self._target is not None and self._target_is_teleop
+        return moving_joints or now.steady_s < self._twist_expiry_s
+
+    def _take_over(self, now: Now) -> bool:
+        if self.estop_cause:
+            return False
+        self.permit.disarm("teleop took over")
+        self._timeline.cancel()
+        if self._fault or not self._seated or self._dry_run:
+            self._warn(f"teleop is ignored: {self._fault or 'this is a dry run'}", now)
+            return False
+        self._engage()
+        self._reseated = False
+        return True
+
+    def _engage(self) -> None:
+        self._engaged = self._commands_joints = not self._dry_run
+
+    def _report_clamp(self, what: str, names: Sequence[str], now: Now) -> None:
+        if names:
+            self.counts["clamped"] += 1
+            self._warn(f"{what} was clamped to the limits of {', '.join(names)}", now)
+
+    def _warn(self, text: str, now: Now) -> None:
+        self._warning, self._warning_expiry_s = text, now.steady_s + _WARNING_S
+
+
+def _require_finite(names: Sequence[str], values: Sequence[float]) -> None:
+    if len(values) != len(names):
+        raise RefusedError(f"{len(values)} values for {len(names)} names")
+    for name, value in zip(names, values, strict=True):
+        if not math.isfinite(value):
+            raise RefusedError(f"{name} is not finite")

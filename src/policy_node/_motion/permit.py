@@ -1,0 +1,68 @@
+"""Whether the policy may move the robot, and why not. Times are steady seconds."""
+
+import math
+from enum import IntEnum
+
+MAX_GAP_S = 5.0
+
+
+class Health(IntEnum):
+    """What the policy says of itself. The values are diagnostic_msgs' levels."""
+
+    OK = 0
+    WARN = 1
+    ERROR = 2
+    """It has failed, which disarms it."""
+    STALE = 3
+    """It lacks an input, which is a sensor gap."""
+
+
+class Permit:
+    def __init__(self, timeout_s: float, armed: bool, cause: str) -> None:
+        self.armed = armed
+        self.cause = cause
+        """Why it is disarmed."""
+        self.epoch = int(armed)
+        """Counts the starts, so that the policy can tell a new one."""
+        self.has_run = False
+        self.policy_warning = ""
+        self._timeout_s = timeout_s
+        self._ran_since_start = False
+        self._heard_s: float | None = None
+        self._policy_gap: str | None = None
+        self._gap_since_s = math.inf
+
+    def arm(self) -> None:
+        self.armed, self.epoch = True, self.epoch + 1
+        self._ran_since_start, self._gap_since_s = False, math.inf
+
+    def disarm(self, cause: str) -> None:
+        self.armed, self.cause = False, cause
+
+    def note_chunk(self) -> None:
+        self.has_run = self._ran_since_start = True
+
+    def hear(self, health: Health, text: str, epoch: int | None, now_s: float) -> None:
+        self._heard_s = now_s
+        self._policy_gap = (text or "the policy lacks an input") if health is Health.STALE else None
+        self.policy_warning = text if health is Health.WARN else ""
+        # A failure from before the last start has been dealt with.
+        if health is Health.ERROR and self.armed and epoch in (None, self.epoch):
+            self.disarm(f"the policy failed: {text}")
+
+    def excuse(self, paused_s: float) -> None:
+        """The guard itself was not listening, so that time says nothing about the policy."""
+        if self._heard_s is not None:
+            self._heard_s += paused_s
+
+    def gap(self, sensor_fault: str | None, now_s: float) -> str | None:
+        """What the policy is waiting for. A long gap or a silent policy disarms it."""
+        if self._heard_s is not None and now_s - self._heard_s > self._timeout_s:
+            self._heard_s, self._policy_gap, self.policy_warning = None, None, ""
+            if self.armed and self._ran_since_start:
+                self.disarm(f"the policy has been silent for {self._timeout_s:g} s")
+        gap = sensor_fault or self._policy_gap
+        self._gap_since_s = min(self._gap_since_s, now_s) if gap else math.inf
+        if self.armed and self.has_run and now_s - self._gap_since_s >= MAX_GAP_S:
+            self.disarm(f"an input was lost for {MAX_GAP_S:g} s ({gap})")
+        return gap

@@ -1,0 +1,122 @@
+"""Checks a chunk as a whole, places it in time and blends it into the motion under way."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from policy_node._document import choices
+from policy_node._motion.limiter import JointLimiter, Reference, Vector
+from policy_node.chunk import Chunk
+from policy_node.profile import BASE_VELOCITY, Profile
+
+MAX_STEPS = 2000
+MAX_LENGTH_S = 60.0
+# Far beyond any real joint or base, and small enough that no sum of such values overflows.
+_ABSURD = 1e6
+
+
+class RefusedError(ValueError):
+    """None of this command may run; the text says why."""
+
+
+def columns_of(names: Sequence[str], valid: Sequence[str]) -> list[int]:
+    index = {name: column for column, name in enumerate(valid)}
+    for name in names:
+        if name not in index:
+            raise RefusedError(f"unknown joint {choices(name[:80], valid)}")
+    if len(set(names)) != len(names) or not names:
+        raise RefusedError("its names are repeated or missing")
+    return [index[name] for name in names]
+
+
+class Timeline:
+    """Times are ROS seconds."""
+
+    def __init__(self, profile: Profile, joints: JointLimiter) -> None:
+        self._joints = joints
+        self._names = profile.joint_names + (BASE_VELOCITY if profile.base else ())
+        self._count = len(profile.joints)
+        self._max_jump = np.array([math.inf if j.gripper else j.max_jump for j in profile.joints])
+        self._blended = np.isfinite(self._max_jump)
+        self._blend_s = profile.blend_s
+        self.clamped: list[str] = []
+        """The joints that the last chunk wanted beyond their limits."""
+        self.cancel()
+
+    def cancel(self) -> None:
+        self.active = False
+        self._playing_since_s = self.end_s = -math.inf
+
+    def accept(self, chunk: Chunk, now_s: float) -> bool:
+        """Replace what is running. False if all its steps have passed. Raises `RefusedError`."""
+        times, rows = chunk.times_s, self._checked(chunk)
+        # Steps are skipped only for the time in which the robot really ran the chunk before.
+        skipped_s = min(now_s, self.end_s) - max(chunk.anchor_s, self._playing_since_s)
+        skipped_s = max(skipped_s, 0.0)
+        if skipped_s > 0 and skipped_s >= times[-1]:
+            return False
+        start = _interpolate(times, rows, skipped_s)[0][: self._count]
+        gap = self._joints.position - self._joints.clip(start)
+        for column in np.flatnonzero(np.abs(self._joints.position - start) > self._max_jump)[:1]:
+            raise RefusedError(
+                f"{self._names[column]} starts at {start[column]:.3g}, more than max_jump "
+                f"({self._max_jump[column]:g}) from its command {self._joints.position[column]:.3g}"
+            )
+
+        wanted, self._twists = rows[:, : self._count], np.nan_to_num(rows[:, self._count :])
+        self._targets = self._joints.clip(wanted)
+        beyond = (np.abs(wanted - self._targets) > 1e-3).any(axis=0)
+        self.clamped = [self._names[column] for column in np.flatnonzero(beyond)]
+        self._lowest = np.minimum.accumulate(self._targets[::-1])[::-1]
+        self._highest = np.maximum.accumulate(self._targets[::-1])[::-1]
+        self._times, self._origin_s, self._accepted_s = times, now_s - skipped_s, now_s
+        self._gap = np.where(self._blended, gap, 0.0)
+        self._fade_s = min(self._blend_s, times[-1] - skipped_s)
+        if now_s > self.end_s:
+            self._playing_since_s = now_s
+        self.active, self.end_s = True, self._origin_s + times[-1]
+        return True
+
+    def _checked(self, chunk: Chunk) -> Vector:
+        """The rows in the profile's order, with NaN for what the chunk does not name."""
+        columns, times, values = columns_of(chunk.names, self._names), chunk.times_s, chunk.values
+        if values.shape != (len(times), len(columns)) or not 0 < len(times) <= MAX_STEPS:
+            raise RefusedError(f"it needs 1 to {MAX_STEPS} steps with one value per name")
+        if not (times[0] >= 0 and times[-1] <= MAX_LENGTH_S and (np.diff(times) >= 1e-6).all()):
+            raise RefusedError(f"its times must rise, from 0 to at most {MAX_LENGTH_S:g} s")
+        for step, column in np.argwhere(~(np.abs(values) < _ABSURD))[:1]:
+            value = values[step, column]
+            problem = f"is {value:g}" if math.isfinite(value) else "is not finite"
+            raise RefusedError(f"{chunk.names[column]} {problem} at step {step}")
+        rows = np.full((len(times), len(self._names)), np.nan)
+        rows[:, columns] = values
+        jumps = np.abs(np.diff(rows[:, : self._count], axis=0))
+        for step, column in np.argwhere(jumps > self._max_jump)[:1]:
+            raise RefusedError(
+                f"{self._names[column]} jumps by {jumps[step, column]:.3g} at step {step + 1}, "
+                f"more than max_jump ({self._max_jump[column]:g})"
+            )
+        return rows
+
+    def sample(self, now_s: float, pace: float) -> tuple[Reference, Vector]:
+        """The joints' reference and the base's twist. After the end, the last row and no twist."""
+        position, slope, row = _interpolate(self._times, self._targets, now_s - self._origin_s)
+        fading_s = self._fade_s - max(now_s - self._accepted_s, 0.0)
+        if fading_s > 1e-6:
+            rate = self._gap / self._fade_s
+            position, slope = position + rate * fading_s, slope - rate
+        lowest = np.minimum(self._lowest[row], position)
+        highest = np.maximum(self._highest[row], position)
+        twist = self._twists[row] * (now_s <= self.end_s)
+        return Reference(position, slope * pace, lowest, highest), twist
+
+
+def _interpolate(times: Vector, rows: Vector, time_s: float) -> tuple[Vector, Vector, int]:
+    """The value, its slope, and the index of the row that comes next."""
+    after = int(times.searchsorted(time_s))
+    if after in (0, len(times)):
+        row = min(after, len(times) - 1)
+        return rows[row], np.zeros(rows.shape[1]), row
+    slope = (rows[after] - rows[after - 1]) / (times[after] - times[after - 1])
+    return rows[after] - slope * (times[after] - time_s), slope, after

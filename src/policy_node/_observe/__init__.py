@@ -1,0 +1,1 @@
+"""From messages to what a model sees. Nothing here imports ROS."""

@@ -1,0 +1,122 @@
+"""The one path from a camera's picture to a model's, for running and for training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from policy_node._observe.frames import LAYOUTS, CompressedFrame, MalformedError, RawFrame
+from policy_node.manifest import View
+
+Picture = NDArray[Any] | RawFrame | CompressedFrame
+"""An array is RGB, RGBA or grey as uint8, or depth in metres as floats."""
+
+_FILTERS = {"area": cv2.INTER_AREA, "bilinear": cv2.INTER_LINEAR, "nearest": cv2.INTER_NEAREST}
+_YUV = {"uyvy": cv2.COLOR_YUV2RGB_UYVY, "yuyv": cv2.COLOR_YUV2RGB_YUYV}
+
+# The caller is a worker beside other processes; OpenCV's own pool would only spin.
+cv2.setNumThreads(0)
+
+
+@dataclass(frozen=True)
+class _Pixels:
+    array: NDArray[Any]
+    order: str
+    """`rgb`, `rgba`, `bgr`, `bgra`, `mono` or `depth`."""
+
+
+def prepare(picture: Picture, view: View) -> NDArray[Any]:
+    """(height, width, channels) as the manifest asks. Raises `MalformedError`."""
+    pixels = _decode(picture, view)
+    if (pixels.order == "depth") != (view.channels == "depth"):
+        raise MalformedError(f"the picture is {pixels.order}, and the policy wants {view.channels}")
+    # Reordering channels commutes with resizing, so it is done on the small picture.
+    array = _resize(pixels.array, view)
+    if pixels.order != view.channels:
+        name = f"COLOR_{pixels.order}2{view.channels}".replace("mono", "gray").upper()
+        array = cv2.cvtColor(array, getattr(cv2, name))
+    return array.reshape(view.height, view.width, -1)
+
+
+def _decode(picture: Picture, view: View) -> _Pixels:
+    if isinstance(picture, RawFrame):
+        return _decode_raw(picture)
+    if isinstance(picture, CompressedFrame):
+        try:
+            return _decode_compressed(picture, view)
+        except (ValueError, cv2.error) as error:
+            raise MalformedError(f"cannot decode the picture: {error}") from None
+    channels = picture.shape[2] if picture.ndim == 3 else 1
+    if picture.ndim in (2, 3) and picture.size:
+        if picture.dtype.kind == "f" and channels == 1:
+            return _depth(picture)
+        if picture.dtype == np.uint8 and channels in (1, 3, 4):
+            return _Pixels(picture, {1: "mono", 3: "rgb", 4: "rgba"}[channels])
+    raise MalformedError(f"{picture.dtype} of shape {picture.shape} is not a picture")
+
+
+def _decode_raw(frame: RawFrame) -> _Pixels:
+    order, channels, item = LAYOUTS[frame.encoding]
+    dtype = np.dtype(item).newbyteorder(">" if frame.big_endian else "<")
+    strides = (frame.step, channels * dtype.itemsize, dtype.itemsize)
+    array = np.ndarray((frame.height, frame.width, channels), dtype, frame.data, 0, strides)
+    if order in _YUV:
+        return _Pixels(cv2.cvtColor(array, _YUV[order]), "rgb")
+    return _depth(array) if order == "depth" else _Pixels(array, order)
+
+
+def _decode_compressed(frame: CompressedFrame, view: View) -> _Pixels:
+    if frame.is_jpeg:
+        left, top, right, bottom = view.region
+        width = round(view.width / (right - left)) * view.reduced_jpeg
+        height = round(view.height / (bottom - top)) * view.reduced_jpeg
+        if view.reduced_jpeg and view.resize == "pad":
+            full_height, full_width, *_ = simplejpeg.decode_jpeg_header(frame.data)
+            scale = min(width / full_width, height / full_height)
+            width, height = round(full_width * scale), round(full_height * scale)
+        return _Pixels(
+            simplejpeg.decode_jpeg(frame.data, min_height=height, min_width=width), "rgb"
+        )
+    array = cv2.imdecode(np.frombuffer(frame.data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if array is None:
+        raise ValueError("the PNG is damaged")
+    if array.ndim == 2:
+        return _depth(array) if array.dtype == np.uint16 else _Pixels(array, "mono")
+    if array.dtype != np.uint8:
+        raise ValueError("16-bit colour is not supported")
+    return _Pixels(array, "bgr" if array.shape[2] == 3 else "bgra")
+
+
+def _depth(array: NDArray[Any]) -> _Pixels:
+    """Integers are millimetres. Cameras mark a missing reading as 0, NaN or infinity."""
+    metres = array.astype(np.float32)
+    if array.dtype.kind == "u":
+        metres /= 1000
+    return _Pixels(np.nan_to_num(metres, copy=False, posinf=0, neginf=0), "depth")
+
+
+def _resize(array: NDArray[Any], view: View) -> NDArray[Any]:
+    height, width = array.shape[:2]
+    left, top, right, bottom = view.region
+    x, y = min(round(left * width), width - 1), min(round(top * height), height - 1)
+    width, height = max(1, round(right * width) - x), max(1, round(bottom * height) - y)
+    size = (view.width, view.height)
+    ratios = (width / view.width, height / view.height)
+    if view.resize == "crop":
+        kept_width, kept_height = (max(1, round(side * min(ratios))) for side in size)
+        x, y = x + (width - kept_width) // 2, y + (height - kept_height) // 2
+        width, height = kept_width, kept_height
+    elif view.resize == "pad":
+        size = (max(1, int(width / max(ratios))), max(1, int(height / max(ratios))))
+    resized = cv2.resize(
+        array[y : y + height, x : x + width], size, None, 0, 0, _FILTERS[view.filter]
+    )
+    if size == (view.width, view.height):
+        return resized
+    padded = np.zeros((view.height, view.width, *resized.shape[2:]), resized.dtype)
+    x, y = (view.width - size[0]) // 2, (view.height - size[1]) // 2
+    padded[y : y + size[1], x : x + size[0]] = resized
+    return padded

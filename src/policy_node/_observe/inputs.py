@@ -1,0 +1,203 @@
+"""One class per kind of sensor: it takes raw messages and says why it cannot be trusted."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from policy_node._observe.cdr import MalformedError, Reader
+from policy_node.profile import BASE_POSE, BASE_VELOCITY, Input, JointStates
+
+# After a malformed message, an input must be clean for this long, so that a stop cannot flicker.
+_DISTRUST_S = 0.2
+
+
+class Sensor[Value](ABC):
+    """Times are steady seconds."""
+
+    message_type: str
+
+    def __init__(self, settings: Input) -> None:
+        self.topic = settings.topic
+        self.max_age_s = settings.max_age_s
+        self.received = 0
+        self.arrival_s: float | None = None
+        self.silence = "no message yet"
+        """Why nothing arrives, as far as the graph tells."""
+        self._stamp_s: float | None = None
+        self._advanced_s: float | None = None
+        self._problem = ""
+        self._problem_s = -math.inf
+
+    @abstractmethod
+    def _parse(self, data: bytes, now_s: float) -> tuple[float, Value | None]:
+        """The stamp and the content."""
+
+    def push(self, data: bytes, now_s: float) -> Value | None:
+        """The message's content, or None if it is of no use."""
+        self.received += 1
+        self.arrival_s = now_s
+        try:
+            stamp_s, value = self._parse(data, now_s)
+        except MalformedError as error:
+            self.distrust(str(error), now_s)
+            return None
+        if self._stamp_s is not None and stamp_s != self._stamp_s:
+            self._advanced_s = now_s
+        self._stamp_s = stamp_s
+        return value
+
+    def distrust(self, problem: str, now_s: float) -> None:
+        self._problem, self._problem_s = problem, now_s
+
+    def fault(self, now_s: float) -> str | None:
+        if self.arrival_s is None:
+            return f"{self.topic}: {self.silence}"
+        if now_s - self.arrival_s > self.max_age_s:
+            return f"{self.topic}: stale, nothing for over {self.max_age_s:g} s"
+        if self._problem_s >= self.arrival_s or now_s - self._problem_s < _DISTRUST_S:
+            return f"{self.topic}: {self._problem}"
+        if self._advanced_s is not None and now_s - self._advanced_s > self.max_age_s:
+            return f"{self.topic}: frozen, its stamps have stood still for {self.max_age_s:g} s"
+        return None
+
+
+class JointSensor(Sensor[dict[str, float]]):
+    """The named joints' positions, which several publishers may each send part of."""
+
+    message_type = "sensor_msgs/msg/JointState"
+
+    def __init__(self, settings: JointStates, names: Sequence[str]) -> None:
+        super().__init__(settings)
+        self._refuse_all_zero = settings.refuse_all_zero
+        self._names = tuple(dict.fromkeys(names))
+        self._layouts: dict[tuple[int, bytes], _Layout] = {}
+        self._positions: dict[str, float] = {}
+        self._parts: dict[tuple[str, ...], _Part] = {}
+        self._offered: tuple[str, ...] = ()
+
+    def _layout(self, reader: Reader, data: bytes) -> "_Layout":
+        """Names rarely change and are most of the message, so known ones are only compared."""
+        start = reader.position
+        for (known_start, block), layout in self._layouts.items():
+            if known_start == start and data.startswith(block, start):
+                reader.position += len(block)
+                return layout
+        layout = _Layout([reader.text() for _ in range(reader.count())], self._names)
+        if len(self._layouts) >= 8:
+            self._layouts.clear()
+        self._layouts[start, data[start : reader.position]] = layout
+        return layout
+
+    def _parse(self, data: bytes, now_s: float) -> tuple[float, dict[str, float] | None]:
+        reader = Reader(data)
+        stamp_s = reader.header()
+        layout = self._layout(reader, data)
+        self._offered = layout.offered
+        if not layout.wanted:
+            return stamp_s, None
+        positions = reader.doubles(reader.count())
+        if len(positions) != len(layout.offered):
+            raise MalformedError(f"{len(layout.offered)} names and {len(positions)} positions")
+        values = positions[layout.columns].tolist()
+        if not math.isfinite(sum(values)):
+            worst = layout.wanted[int(np.abs(values).argmax())]
+            raise MalformedError(f"the position of {worst} is not finite")
+        if self._refuse_all_zero and not any(values) and not positions.any():
+            raise MalformedError("every position is zero, which means a failed read-out")
+        self._positions.update(zip(layout.wanted, values, strict=True))
+        if layout.wanted not in self._parts:
+            if len(self._parts) >= 64:
+                self._parts.clear()
+            self._parts[layout.wanted] = _Part(stamp_s)
+        self._parts[layout.wanted].update(stamp_s, now_s)
+        return stamp_s, dict(self._positions) if len(self._positions) == len(self._names) else None
+
+    def fault(self, now_s: float) -> str | None:
+        if fault := super().fault(now_s):
+            return fault
+        fresh = [names for names, p in self._parts.items() if now_s - p.alive_s <= self.max_age_s]
+        if self._names in fresh or not (missing := set(self._names).difference(*fresh)):
+            return None
+        lost = ", ".join(name for name in self._names if name in missing)
+        if missing <= self._positions.keys():
+            return f"{self.topic}: stale, nothing new on {lost} for over {self.max_age_s:g} s"
+        return f"{self.topic}: missing {lost}; it has {', '.join(self._offered[:64])}"
+
+
+class _Layout:
+    def __init__(self, offered: list[str], names: tuple[str, ...]) -> None:
+        index = {name: column for column, name in enumerate(offered)}
+        self.offered = tuple(offered)
+        self.wanted = tuple(name for name in names if name in index)
+        self.columns: NDArray[np.intp] = np.array([index[name] for name in self.wanted], np.intp)
+
+
+class _Part:
+    """When one publisher's joints were last known to be live."""
+
+    def __init__(self, stamp_s: float) -> None:
+        self.alive_s = -math.inf
+        self._stamp_s = stamp_s
+        self._advances = False
+
+    def update(self, stamp_s: float, now_s: float) -> None:
+        advanced = stamp_s != self._stamp_s
+        self._advances |= advanced
+        self._stamp_s = stamp_s
+        if advanced or not self._advances:
+            self.alive_s = now_s
+
+
+class OdometrySensor(Sensor[dict[str, float]]):
+    """The base's pose and velocity, under their reserved names."""
+
+    message_type = "nav_msgs/msg/Odometry"
+
+    def _parse(self, data: bytes, now_s: float) -> tuple[float, dict[str, float]]:
+        reader = Reader(data)
+        stamp_s = reader.header()
+        reader.octets()
+        fields = reader.doubles(7 + 36 + 6).tolist()
+        (x, y, _, qx, qy, qz, qw), (vx, vy, _, _, _, wz) = fields[:7], fields[43:]
+        if not math.isfinite(sum(v * v for v in (x, y, qx, qy, qz, qw, vx, vy, wz))):
+            raise MalformedError("the pose or the twist is not finite")
+        yaw = math.atan2(2 * (qw * qz + qx * qy), qw * qw + qx * qx - qy * qy - qz * qz)
+        return stamp_s, dict(zip(BASE_POSE + BASE_VELOCITY, (x, y, yaw, vx, vy, wz), strict=True))
+
+
+class ClockSensor(Sensor[float]):
+    """A simulator's time, smoothed between its ticks."""
+
+    message_type = "rosgraph_msgs/msg/Clock"
+
+    def __init__(self, settings: Input) -> None:
+        super().__init__(settings)
+        self.restarts = 0
+        """How often the time has run backwards."""
+        self.pace = 1.0
+        """Simulated seconds per steady second."""
+        self._time_s: float | None = None
+        self._tick_s = 0.0
+        self._step_s = 0.0
+        self._interval_s = 0.0
+
+    def _parse(self, data: bytes, now_s: float) -> tuple[float, float]:
+        time_s = Reader(data).time_s()
+        if self._time_s is None or time_s < self._time_s:
+            self.restarts += self._time_s is not None
+            self._step_s = self._interval_s = 0.0
+        elif time_s == self._time_s:
+            return time_s, time_s
+        else:
+            weight = 0.1 if self._interval_s else 1.0
+            self._step_s += weight * (time_s - self._time_s - self._step_s)
+            self._interval_s += weight * (min(now_s - self._tick_s, 0.2) - self._interval_s)
+            self.pace = self._step_s / max(self._interval_s, 1e-4)
+        self._time_s, self._tick_s = time_s, now_s
+        return time_s, time_s
+
+    def time_s(self, now_s: float) -> float:
+        return (self._time_s or 0.0) + min((now_s - self._tick_s) * self.pace, self._step_s)

@@ -1,0 +1,43 @@
+"""Finds policies, simulators, drivers and verbs through entry points, ours like anyone's."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
+from typing import Any
+
+from policy_node.errors import Failure, PolicyNodeError
+
+
+def registered(kind: str) -> dict[str, EntryPoint]:
+    """The entry points in the group `policy_node.KIND`. Nothing is imported."""
+    return dict(sorted((entry.name, entry) for entry in entry_points(group=f"policy_node.{kind}")))
+
+
+def load(kind: str, name: str) -> Any:
+    entries = registered(kind)
+    if name not in entries:
+        raise PolicyNodeError(
+            f"'{name}' is not among the installed {kind}: {', '.join(entries)}", Failure.IMPORT
+        )
+    try:
+        return entries[name].load()
+    except (Exception, SystemExit) as error:
+        raise PolicyNodeError(
+            f"the plugin '{name}' ({entries[name].value}) cannot be imported by {sys.executable}: "
+            f"{type(error).__name__}: {error}",
+            Failure.IMPORT,
+        ) from error
+
+
+def require(modules: Mapping[str, str]) -> None:
+    """Check that modules are installed, given with the pip requirement of each."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        packages = dict.fromkeys(modules[module] for module in missing)
+        raise PolicyNodeError(
+            f"{sys.executable} has no {', '.join(missing)}. Activate the project's virtual "
+            f"environment, or run: {shlex.join([sys.executable, '-m', 'pip', 'install', *packages])}",
+            Failure.IMPORT,
+        )

@@ -1,0 +1,1 @@
+"""The policies that ship with policy_node, and how one is found."""

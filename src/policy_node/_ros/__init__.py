@@ -1,0 +1,1 @@
+"""The nodes and their wiring: the only part of policy_node that imports ROS."""

@@ -1,0 +1,117 @@
+"""A node's life: the events executor, signals, and errors without a traceback."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.experimental import EventsExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from policy_node._interpreter import EXIT_BAD_INPUT
+from policy_node.errors import PolicyNodeError
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+FAILURE_FILE = "POLICY_NODE_FAILURE_FILE"
+"""Where a launch wants the cause of a refusal, so that it can print it once, as its last word."""
+
+
+class Finished(Exception):  # noqa: N818
+    """Raise this in a callback to end the node with exit code 0."""
+
+
+class Program(Protocol):
+    def close(self) -> None:
+        """Called once, however the node ends, while it can still publish."""
+
+
+def parameter[Value: (str, int, float, bool)](node: Node, name: str, default: Value) -> Value:
+    """Declare a parameter that is read once."""
+    descriptor = ParameterDescriptor(dynamic_typing=True, read_only=True)
+    value = node.declare_parameter(name, default, descriptor).value
+    # The command line has no types: `task:=5` is an integer, and so is `timeout_s:=5`.
+    if type(value) is type(default) or (type(value) is int and type(default) in (str, float)):
+        return type(default)(value)
+    raise PolicyNodeError(f"the parameter {name} must be a {type(default).__name__}, not {value!r}")
+
+
+def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> Any:
+    """A timer that goes on when `/clock` stops."""
+    return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+class _ToRos(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__(logging.INFO)
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
+
+def run_node(name: str, build: Callable[[Node], Program], arguments: list[str]) -> int:
+    """Spin until a signal, `Finished` or `PolicyNodeError`. `node.executor` is set for `build`."""
+    parent = os.getppid()
+    signals: list[int] = []
+    program = None
+
+    def on_signal(number: int, _: object) -> None:
+        first = not signals
+        signals.append(number)
+        # Once built, stop between callbacks, so that `close` finds a consistent state.
+        if program is None and first:
+            raise Finished
+
+    def watch() -> None:
+        if signals or (FAILURE_FILE in os.environ and os.getppid() != parent):
+            raise Finished
+
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, on_signal)
+        rclpy.init(args=[name, *arguments], signal_handler_options=SignalHandlerOptions.NO)
+        node, executor = Node(name), EventsExecutor()
+        executor.add_node(node)
+        log = logging.getLogger("policy_node")
+        log.setLevel(logging.INFO)
+        log.addHandler(_ToRos(node))
+        log.propagate = False
+        program = build(node)
+        steady_timer(node, 0.05, watch)
+        # A full collection over torch's or MuJoCo's objects would stall the node for many ticks.
+        gc.freeze()
+        try:
+            executor.spin()
+        finally:
+            signals.append(0)
+            program.close()
+    except Finished:
+        pass
+    except PolicyNodeError as error:
+        if FAILURE_FILE in os.environ:
+            Path(os.environ[FAILURE_FILE]).write_text(str(error))
+        else:
+            print(f"{name}: {error}", file=sys.stderr)
+        return _leave(EXIT_BAD_INPUT)
+    return _leave(0)
+
+
+def _leave(code: int) -> int:
+    """Leave the graph, and exit without waiting for an inference that may never return."""
+    if rclpy.ok():
+        rclpy.shutdown()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)

@@ -1,0 +1,21 @@
+"""A chunk: what a policy wants done, and when."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["Chunk"]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Absolute joint positions and base velocities in SI units."""
+
+    names: tuple[str, ...]
+    anchor_s: float
+    """The ROS time of the observation that it answers."""
+    times_s: NDArray[np.float64]
+    """(steps,), after the anchor. A joint reaches a row then; the base follows it until then."""
+    values: NDArray[np.float64]
+    """(steps, names)."""

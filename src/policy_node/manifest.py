@@ -1,0 +1,144 @@
+"""A manifest describes a model: what it takes, what it gives, and in which units."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from policy_node import _document, _resources
+from policy_node._document import Section
+from policy_node.errors import PolicyNodeError
+from policy_node.profile import BASE_POSE, BASE_VELOCITY, Gripper, Profile
+
+__all__ = ["Manifest", "load_manifest"]
+
+
+class View(Section):
+    key: str
+    """The model's name for this picture."""
+    camera: str | None = None
+    """The profile's camera. By default, the one called `key`."""
+    width: int = Field(gt=0, le=8192)
+    """In pixels, as the model takes it."""
+    height: int = Field(gt=0, le=8192)
+    """In pixels, as the model takes it."""
+    region: tuple[float, float, float, float] = (0.0, 0.0, 1.0, 1.0)
+    """The part that is used: left, top, right and bottom, as fractions of the camera's picture."""
+    resize: Literal["pad", "crop", "stretch"] = "stretch"
+    """How another aspect ratio is met. Padding is black, and both it and cropping are centred."""
+    filter: Literal["area", "bilinear", "nearest"] = "area"
+    """OpenCV's interpolation."""
+    channels: Literal["rgb", "bgr", "mono", "depth"] = "rgb"
+    """Depth is float32 in metres, with 0 for no reading. The others are uint8."""
+    reduced_jpeg: bool = False
+    """Decode JPEG at a reduced size. This is faster and changes pixels slightly."""
+
+    @property
+    def source(self) -> str:
+        return self.camera or self.key
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        left, top, right, bottom = self.region
+        if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+            raise ValueError("region is left, top, right, bottom, rising and between 0 and 1")
+        return self
+
+
+class Column(Section):
+    """One value of the state or of an action. A bare name will do for SI units."""
+
+    name: str
+    """A joint, or a reserved name of the base."""
+    unit: Literal["si", "degrees", "millimetres", "percent", "signed_percent"] = "si"
+    """`percent` spans the joint's limits as 0 to 100, and `signed_percent` as -100 to 100."""
+    gripper: Gripper | None = None
+    """The model's values for an open and a closed gripper, in place of `unit`."""
+    scale: float = 1.0
+    """The model's value times `scale`, plus `offset`, is the value in `unit`."""
+    offset: float = 0.0
+    """See `scale`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str | int) else data
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.scale == 0:
+            raise ValueError("scale cannot be 0")
+        if self.gripper and self.unit != "si":
+            raise ValueError("give unit or gripper, not both")
+        return self
+
+
+class Action(Column):
+    kind: Literal["absolute", "relative", "delta", "velocity"] = "absolute"
+    """`relative` adds to the observed position, `delta` to the previous step, and `velocity` is
+    per second. The base's axes are velocities already, so they stay `absolute`."""
+
+
+class Manifest(Section):
+    version: _document.Version = 1
+    """The format's version."""
+    backend: str = "native"
+    """The plugin that runs a checkpoint folder."""
+    cameras: tuple[View, ...] = Field(default=(), max_length=32)
+    """The pictures that the model takes."""
+    state: tuple[Column, ...] = ()
+    """The state vector, in order."""
+    actions: tuple[Action, ...] = Field(min_length=1)
+    """The columns of a chunk, in order."""
+    rate_hz: float | None = Field(default=None, gt=0, le=1000)
+    """The rate of the training data. By default, the profile's `action_rate_hz`."""
+    history: int = Field(default=1, ge=1, le=256)
+    """How many observations the model takes, one step apart. A short history repeats the first."""
+    replan_steps: int | None = Field(default=None, ge=1)
+    """The steps between observations. By default half a chunk, or fewer if the model is slow."""
+    task: str = ""
+    """The instruction until the user gives one."""
+    options: dict[str, Any] = Field(default={})
+    """Settings of the backend."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _document.require_unique("cameras: key", (view.key for view in self.cameras))
+        _document.require_unique("actions: name", (action.name for action in self.actions))
+        for action in self.actions:
+            if action.name in BASE_VELOCITY and action.kind not in ("absolute", "velocity"):
+                raise ValueError(f"actions: {action.name} is a velocity, not {action.kind}")
+        return self
+
+    def check_against(self, profile: Profile) -> None:
+        """Raise `PolicyNodeError` unless this model can run on that robot."""
+        wanted = [view.source for view in self.cameras]
+        if not set(wanted) <= set(profile.cameras):
+            raise PolicyNodeError(
+                f"the policy wants the cameras [{', '.join(wanted)}] and the profile has "
+                f"[{', '.join(profile.cameras)}]. Map them in the manifest, as in "
+                "`cameras: [{key: MODEL_NAME, camera: PROFILE_NAME, ...}]`"
+            )
+        for action in self.actions:
+            if action.name not in profile.action_names:
+                known = _document.choices(action.name, profile.action_names)
+                raise PolicyNodeError(f"the profile cannot command the policy's action {known}")
+        joints = {joint.name: joint for joint in profile.joints}
+        for column in self.state:
+            source = "odometry" if column.name in BASE_POSE + BASE_VELOCITY else "joint_states"
+            if getattr(profile, source) is None:
+                raise PolicyNodeError(f"the policy reads {column.name}: the profile needs {source}")
+        for column in (*self.state, *self.actions):
+            joint = joints.get(column.name)
+            if column.gripper and not (joint and joint.gripper):
+                raise PolicyNodeError(
+                    f"the manifest treats {column.name} as a gripper: give that joint "
+                    "`gripper: {open: ..., closed: ...}` in the profile"
+                )
+            if column.unit.endswith("percent") and not joint:
+                raise PolicyNodeError(f"{column.name} is in percent: the profile needs its limits")
+
+
+def load_manifest(name_or_path: str | Path) -> Manifest:
+    """Read a bundled manifest or a file."""
+    return _document.read(Manifest, _resources.find("manifests", name_or_path))

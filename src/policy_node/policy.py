@@ -1,0 +1,59 @@
+"""The policy interface. Register a subclass of `Policy` under `policy_node.policies`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from policy_node.manifest import Manifest
+from policy_node.profile import Profile
+
+__all__ = ["Observation", "Policy"]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What one session shows its policy, in the manifest's layout and units, oldest first."""
+
+    images: Mapping[str, NDArray[Any]]
+    """(history, height, width, channels) by the manifest's camera keys."""
+    state: NDArray[np.float32]
+    """(history, state columns)."""
+    task: str = ""
+    time_s: float = 0.0
+    executed: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    """(steps, action columns): the absolute commands really sent since the last observation."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """The policy's own state for this session. It starts empty in each episode."""
+
+
+class Policy(ABC):
+    """A model. Import heavy libraries in `__init__`, so that listing and checking stay quick."""
+
+    requires: ClassVar[Mapping[str, str]] = {}
+    """The modules that it imports, each with the pip requirement that provides it."""
+
+    def __init__(self, source: str, manifest: Manifest, device: str) -> None:
+        """Load the model at `source`, a path or an address, onto `cpu` or `cuda[:N]`."""
+        self.source = source
+        self.manifest = manifest
+        self.device = device
+
+    @classmethod
+    def describe(cls, source: str, profile: Profile) -> Manifest | None:
+        """The manifest to use when the user gives none, if the source tells enough."""
+        return None
+
+    @classmethod  # noqa: B027
+    def check(cls, source: str, manifest: Manifest) -> None:
+        """Raise `PolicyNodeError` for what can be found wrong without loading weights."""
+
+    @abstractmethod
+    def infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
+        """One (steps, action columns) array per observation, in the manifest's units."""
+
+    def forget(self, memory: dict[str, Any]) -> None:  # noqa: B027
+        """Release what a finished episode's `Observation.memory` holds, such as a connection."""

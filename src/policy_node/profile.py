@@ -1,0 +1,195 @@
+"""A profile describes a robot: what it senses, what may be commanded, and within which limits."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+
+from policy_node import _document, _resources
+from policy_node._document import Section
+
+__all__ = ["BASE_POSE", "BASE_VELOCITY", "Profile", "load_profile"]
+
+BASE_VELOCITY = ("base/vx", "base/vy", "base/wz")
+"""Reserved names for the base's velocity in its own frame (m/s, m/s, rad/s)."""
+BASE_POSE = ("base/x", "base/y", "base/yaw")
+"""Reserved names for the base's pose in the odometry frame (m, m, rad)."""
+
+
+def _topic_name(name: str) -> str:
+    if not name.isascii() or not all(p.isidentifier() for p in name.removeprefix("/").split("/")):
+        raise ValueError(f"'{name}' is not a topic name: use letters, digits, '_' and '/'")
+    return name
+
+
+_Topic = Annotated[str, AfterValidator(_topic_name)]
+
+
+class Input(Section):
+    topic: _Topic
+    """A relative name follows the namespace."""
+    max_age_s: PositiveFloat = 0.5
+    """The robot stops when nothing has arrived, or the stamps have stood still, for this long."""
+
+
+class Camera(Input):
+    type: Literal["Image", "CompressedImage"] = "Image"
+    """The sensor_msgs type."""
+
+
+class JointStates(Input):
+    refuse_all_zero: bool = False
+    """Treat a message whose positions are all exactly zero as a failed read-out."""
+
+
+class Gripper(Section):
+    open: float
+    """The position when fully open."""
+    closed: float
+    """The position when fully closed."""
+
+    @model_validator(mode="after")
+    def _differ(self) -> Self:
+        if self.open == self.closed:
+            raise ValueError("open and closed must differ")
+        return self
+
+
+class Joint(Section):
+    name: str = Field(min_length=1)
+    """As in the joint states."""
+    lower: float
+    """The lowest position that is ever commanded (rad or m)."""
+    upper: float
+    """The highest position that is ever commanded."""
+    max_velocity: PositiveFloat
+    """In rad/s or m/s."""
+    max_acceleration: PositiveFloat
+    """In rad/s² or m/s². Braking uses it too."""
+    max_jump: PositiveFloat = 0.5
+    """A chunk is refused if it starts this far from the command, or moves this far in one step."""
+    max_tracking_error: PositiveFloat = 0.35
+    """The robot stops when the joint stays this far from its command."""
+    gripper: Gripper | None = None
+    """Marks a gripper, to which `max_jump` and `max_tracking_error` do not apply."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.lower >= self.upper:
+            raise ValueError(
+                f"{self.name}: lower ({self.lower}) must be below upper ({self.upper})"
+            )
+        if self.name in BASE_VELOCITY + BASE_POSE:
+            raise ValueError(f"'{self.name}' is reserved for the base")
+        return self
+
+
+class Axis(Section):
+    max_velocity: PositiveFloat
+    """In m/s or rad/s, in either direction."""
+    max_acceleration: PositiveFloat
+    """In m/s² or rad/s². Braking uses it too."""
+
+
+class Base(Section):
+    vx: Axis | None = None
+    """Forward. An axis that is left out is always commanded zero."""
+    vy: Axis | None = None
+    """To the left."""
+    wz: Axis | None = None
+    """Counter-clockwise."""
+    frame_id: str = "base_link"
+    """The frame of stamped twists."""
+
+    @property
+    def axes(self) -> dict[str, Axis]:
+        """The axes that can move, by their reserved names."""
+        pairs = zip(BASE_VELOCITY, (self.vx, self.vy, self.wz), strict=True)
+        return {name: axis for name, axis in pairs if axis}
+
+
+class Command(Section):
+    topic: _Topic
+    """Where the guard publishes."""
+    type: Literal["JointState", "Twist", "TwistStamped"]
+    """The message type. Twists drive the base, and the others drive joints."""
+    joints: tuple[str, ...] | None = None
+    """The joints that it carries, in order. By default, all of them."""
+
+    @property
+    def drives_base(self) -> bool:
+        return self.type in ("Twist", "TwistStamped")
+
+
+class Profile(Section):
+    """All values are SI."""
+
+    version: _document.Version = 1
+    """The format's version."""
+    cameras: dict[str, Camera] = Field(default={}, max_length=32)
+    """By the names that manifests use."""
+    joint_states: JointStates | None = None
+    """A sensor_msgs/JointState topic. Several publishers may each send some of the joints."""
+    odometry: Input | None = None
+    """A nav_msgs/Odometry topic."""
+    clock: Input | None = None
+    """A simulator's rosgraph_msgs/Clock topic. Chunks then run at the simulator's pace."""
+    joints: tuple[Joint, ...] = Field(default=(), max_length=512)
+    """The joints that may be commanded."""
+    base: Base | None = None
+    """A mobile base's limits."""
+    commands: tuple[Command, ...] = Field(min_length=1)
+    """Where commands go. Every joint, and the base, needs exactly one."""
+    action_rate_hz: float = Field(default=30.0, gt=0, le=1000)
+    """The rate of a policy's actions, where its manifest gives none."""
+    command_rate_hz: float = Field(default=100.0, ge=20, le=1000)
+    """How often the guard commands the robot."""
+    blend_s: float = Field(default=0.3, ge=0)
+    """The time in which the gap between the motion under way and a new chunk fades."""
+    teleop_timeout_s: PositiveFloat = 0.5
+    """A teleop twist expires after this long."""
+    policy_timeout_s: float = Field(default=0.2, ge=0.1)
+    """The robot stops when the policy's heartbeat has been missing for this long."""
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        return tuple(joint.name for joint in self.joints)
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        """All that can be commanded: the joints, then the base's axes."""
+        return (*self.joint_names, *(self.base.axes if self.base else ()))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        names = self.joint_names
+        _document.require_unique("joint", names)
+        _document.require_unique("command topic", (command.topic for command in self.commands))
+        if self.base and not self.base.axes:
+            raise ValueError("base needs limits for at least one of vx, vy and wz")
+        if not self.action_names:
+            raise ValueError("there is nothing to command: add joints or a base")
+        if names and not self.joint_states:
+            raise ValueError("joints need joint_states, which tells where they are")
+        if sum(command.drives_base for command in self.commands) != bool(self.base):
+            raise ValueError("a base needs exactly one twist in commands, and a twist needs a base")
+        carried: list[str] = []
+        for command in self.commands:
+            if command.drives_base and command.joints:
+                raise ValueError(f"commands: the twist {command.topic} cannot carry joints")
+            if not command.drives_base:
+                if not names:
+                    raise ValueError(f"commands: {command.topic} has no joints to carry")
+                carried += command.joints or names
+        _document.require_unique("commands: joint", carried)
+        for name in carried:
+            if name not in names:
+                raise ValueError(f"commands: unknown joint {_document.choices(name, names)}")
+        if left_out := [name for name in names if name not in carried]:
+            raise ValueError(f"commands: nothing carries {', '.join(left_out)}")
+        return self
+
+
+def load_profile(name_or_path: str | Path) -> Profile:
+    """Read a bundled profile or a file."""
+    return _document.read(Profile, _resources.find("profiles", name_or_path))
