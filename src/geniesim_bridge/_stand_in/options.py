@@ -1,0 +1,16 @@
+"""The stand-in's settings."""
+
+from pydantic import Field
+
+from policy_node._document import Section
+
+PHYSICS_STEP_S = 0.002  # at 5 ms the cube shoots out of the grasp
+
+
+class Options(Section):
+    blackout: bool = False
+    """The head camera's colour picture is all black."""
+    control_period_s: float = Field(0.01, gt=0, le=1, multiple_of=PHYSICS_STEP_S)
+    shadows: bool = False
+    """Shadows in the picture for people. They are slow without a GPU."""
+    time_limit_s: float = Field(15.0, gt=0)

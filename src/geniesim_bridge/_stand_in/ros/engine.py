@@ -1,0 +1,166 @@
+"""Steps the simulator in real time and runs its episodes."""
+
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from simulation_interfaces.msg import Result
+from simulation_interfaces.srv import ResetSimulation
+
+from policy_node._ros.runner import LATCHED, Finished, steady_timer
+from policy_node.errors import Failure, PolicyNodeError
+from policy_sim._report import EpisodeResult, write_report
+from policy_sim.contract import EpisodeSpec, SimulatorObservation
+
+from .. import spectator
+from ..cameras import Views
+from ..referee import Referee
+from ..simulator import PickPlace
+from ..worker import Worker
+from . import camera
+from .commands import Commands
+from .rivals import refuse_rivals
+from .state import StatePublisher
+from .transforms import TransformPublisher
+
+_SILENCE_S = 0.1  # after a reset, for the subscribers' queues to drain
+_DEAF_S = 0.15  # after the silence, for commands of the last episode that are still in flight
+_MAX_CATCH_UP_STEPS = 3  # beyond this, simulated time falls behind, as Genie Sim's does
+
+
+class Engine:
+    def __init__(
+        self,
+        node: Node,
+        simulator: PickPlace,
+        count: int,
+        report: Path | None,
+        video: Path | None,
+        window: bool,
+    ) -> None:
+        self._node, self._simulator, self._report = node, simulator, report
+        self._period_s = simulator.control_period_s
+        self._referee = Referee(count, round(simulator.time_limit_s / self._period_s))
+        seed = node.declare_parameter("seed", 0, ParameterDescriptor(dynamic_typing=True))
+        if not (verdict := self._on_parameters([seed])).successful:
+            raise PolicyNodeError(verdict.reason)
+        node.add_on_set_parameters_callback(self._on_parameters)
+
+        self._renderer = Worker()
+        self._spectator = spectator.Spectator(simulator, video, window) if video or window else None
+        # The first picture compiles shaders, and shows whether this machine can render at all.
+        views = cast(Views, simulator.reset(EpisodeSpec()).views)
+        self._renderer.run(partial(simulator.cameras.depth, views))
+        self._renderer.run(partial(simulator.cameras.colour, views))
+
+        self._state = StatePublisher(node)
+        self._transforms = TransformPublisher(node, node.get_clock().now().to_msg())
+        self._camera = camera.CameraPublisher(node)
+        self._commands = Commands(node, self._referee.hear_command)
+        node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
+        node.create_service(ResetSimulation, "reset_simulation", self._on_reset)
+        refuse_rivals(node, self._state.exclusive_topics)
+        self._reset()
+        steady_timer(node, self._period_s, self._tick)
+
+    def close(self) -> None:
+        results = self._referee.results
+        with ExitStack() as closing:
+            closing.callback(self._renderer.close, self._simulator.close)
+            if self._spectator:
+                closing.callback(self._spectator.close)
+            if results:
+                successes = sum(result.success for result in results)
+                print(f"{successes} of {len(results)} episodes succeeded", flush=True)
+            try:
+                if self._report:
+                    write_report(self._report, results)
+            except OSError as error:
+                message = f"cannot write the report {self._report}: {error.strerror}"
+                raise PolicyNodeError(message, Failure.RUNTIME) from None
+
+    def _reset(self) -> None:
+        self._renderer.wait()  # no picture of the old episode may follow the new clock
+        self._observation = self._simulator.reset(EpisodeSpec(seed=self._next_seed))
+        self._referee.begin(self._next_seed)
+        self._next_seed += 1
+        self._commands.ignore_for(_SILENCE_S + _DEAF_S)
+        self._time_s: float | None = None
+        self._stepped_s = self._picture_due_s = self._frame_due_s = time.monotonic()
+        self._due_s = self._stepped_s + _SILENCE_S
+
+    def _tick(self) -> None:
+        now_s = time.monotonic()
+        if now_s < self._due_s - self._period_s / 2:
+            return
+        if self._time_s is None:
+            self._time_s, self._due_s = 0.0, now_s + self._period_s
+            self._commands.ignore_for(_DEAF_S)
+            self._publish(self._time_s, self._observation, 1.0)
+            self._stepped_s = now_s
+            return
+        owed = min(1 + round((now_s - self._due_s) / self._period_s), _MAX_CATCH_UP_STEPS)
+        self._due_s = max(self._due_s + owed * self._period_s, now_s - 5 * self._period_s)
+        for _ in range(owed):
+            transition = self._simulator.step(self._commands.take())
+            self._time_s += self._period_s
+            if result := self._referee.judge(transition):
+                self._end_episode(result)
+                return
+            self._observation = transition.observation
+        factor = owed * self._period_s / (now_s - self._stepped_s)
+        self._stepped_s = now_s
+        self._publish(self._time_s, self._observation, factor)
+
+    def _publish(self, time_s: float, observation: SimulatorObservation, factor: float) -> None:
+        stamp = self._node.get_clock().now().to_msg()
+        self._state.publish_clock(time_s)
+        self._state.publish(stamp, observation.state, self._simulator.velocities(), factor)
+        self._transforms.publish(stamp, observation.state)
+        now_s = time.monotonic()
+        take_picture = partial(self._camera.publish, stamp, cast(Views, observation.views))
+        if now_s >= self._picture_due_s and self._renderer.offer(take_picture):
+            self._picture_due_s = max(self._picture_due_s + 1 / camera.RATE_HZ, now_s)
+        if self._spectator and now_s >= self._frame_due_s and self._spectator.offer(observation):
+            self._frame_due_s = max(self._frame_due_s + 1 / spectator.RATE_HZ, now_s)
+
+    def _end_episode(self, result: EpisodeResult) -> None:
+        print(
+            f"episode {len(self._referee.results)} (seed {result.seed}): "
+            f"{'success' if result.success else 'failure'}, {result.reason}, "
+            f"{result.steps * self._period_s:.1f} s",
+            flush=True,
+        )
+        if self._referee.finished:
+            raise Finished
+        self._reset()
+
+    def _on_guard(self, status: DiagnosticStatus) -> None:
+        source = next((pair.value for pair in status.values if pair.key == "source"), "")
+        self._referee.hear_guard(status.message, source)
+
+    def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        for seed in (each.value for each in parameters if each.name == "seed"):
+            if type(seed) is not int or seed < 0:
+                reason = f"the parameter seed must be a whole number from 0, not {seed!r}"
+                return SetParametersResult(successful=False, reason=reason)
+            self._next_seed = seed
+        return SetParametersResult(successful=True)
+
+    def _on_reset(
+        self, request: ResetSimulation.Request, response: ResetSimulation.Response
+    ) -> ResetSimulation.Response:
+        both = request.SCOPE_TIME | request.SCOPE_STATE
+        if request.scope == request.SCOPE_DEFAULT or request.scope & both == both:
+            self._reset()
+            response.result.result = Result.RESULT_OK
+        else:
+            response.result.result = Result.RESULT_FEATURE_UNSUPPORTED
+            response.result.error_message = "time and state are only reset together"
+        return response

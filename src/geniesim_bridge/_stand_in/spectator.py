@@ -1,0 +1,47 @@
+"""The run as people see it: a window, a video file, or both."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from policy_sim.contract import Simulator, SimulatorObservation
+
+from .video import Video
+from .window import Window
+from .worker import Worker
+
+RATE_HZ = 15
+
+
+class Spectator:
+    """Frames that a slow machine has no time for are left out; the video keeps real time."""
+
+    def __init__(self, simulator: Simulator, video: Path | None, window: bool) -> None:
+        self._simulator = simulator
+        self._started_s: float | None = None
+        self._outputs = ExitStack()
+        self._worker = Worker()
+        self._worker.run(lambda: self._open(video, window))
+
+    def offer(self, observation: SimulatorObservation) -> bool:
+        return self._worker.offer(lambda: self._show(observation))
+
+    def close(self) -> None:
+        self._worker.close(self._outputs.close)
+
+    def _open(self, video: Path | None, window: bool) -> None:
+        self._window = Window("policy_node: G2 stand-in") if window else None
+        self._video = Video(video, RATE_HZ) if video else None
+        self._outputs.callback(self._simulator.close)
+        for output in (self._window, self._video):
+            if output:
+                self._outputs.callback(output.close)
+
+    def _show(self, observation: SimulatorObservation) -> None:
+        now_s = time.monotonic()
+        self._started_s = self._started_s or now_s
+        picture = self._simulator.render_frame(observation)
+        if self._window and picture is not None:
+            self._window.show(picture)
+        if self._video and picture is not None:
+            self._video.add(picture, now_s - self._started_s)

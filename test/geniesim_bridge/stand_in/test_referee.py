@@ -1,0 +1,42 @@
+from geniesim_bridge._stand_in.referee import Referee
+from policy_sim._report import EpisodeResult
+from policy_sim.contract import ControlTransition
+
+GOING = ControlTransition(None)
+WON = ControlTransition(None, done=True, success=True, reason="won")
+
+
+def play(referee, steps, transition=GOING):
+    return [result for _ in range(steps) if (result := referee.judge(transition))]
+
+
+def test_a_counted_run_waits_for_the_first_command():
+    referee = Referee(count=1, limit_steps=3)
+    referee.begin(7)
+    referee.hear_guard("waiting: starting", "none")
+    assert not play(referee, 10)
+    referee.hear_command()
+    assert play(referee, 3) == [EpisodeResult(7, False, "timeout (guard: waiting: starting)", 3)]
+    assert referee.finished
+
+
+def test_a_counted_run_never_pauses_once_the_guard_has_run():
+    referee = Referee(count=2, limit_steps=3)
+    referee.hear_guard("running: policy", "policy")
+    assert play(referee, 3)[0].reason == "timeout"
+    assert not referee.finished
+    referee.begin(1)
+    referee.hear_guard("estopped: by topic", "none")
+    assert play(referee, 3) == [EpisodeResult(1, False, "timeout (guard: estopped: by topic)", 3)]
+
+
+def test_an_endless_run_never_interrupts_teleop():
+    referee = Referee(count=0, limit_steps=3)
+    referee.hear_guard("running: policy", "policy")
+    assert not play(referee, 1)
+    referee.hear_guard("running: teleop", "teleop")
+    referee.hear_command()
+    assert not play(referee, 10) + play(referee, 1, WON)
+    referee.hear_guard("running: policy", "policy")
+    assert play(referee, 1, WON) == [EpisodeResult(0, True, "won", 2)]
+    assert not referee.finished
