@@ -49,6 +49,9 @@ class Scale(nn.Module):
 
 
 class NativeNetwork(nn.Module):
+    limits: Tensor
+    """(2, action): the lowest and the highest value of each action in the training data."""
+
     def __init__(
         self, options: "NativeOptions", cameras: int, state_width: int, action_width: int
     ) -> None:
@@ -59,6 +62,8 @@ class NativeNetwork(nn.Module):
         width = state_width + 2 * options.keypoints * cameras
         self.inputs = Scale(width)
         self.outputs = Scale(options.steps, action_width)
+        unlimited = torch.finfo(torch.float32).max * torch.tensor([[-1.0], [1.0]])
+        self.register_buffer("limits", unlimited.repeat(1, action_width))
         self.head = nn.Sequential()
         for hidden in options.hidden:
             self.head.extend([nn.Linear(width, hidden), nn.SiLU()])
@@ -76,4 +81,5 @@ class NativeNetwork(nn.Module):
         return scaled * self.outputs.spread + self.outputs.mean
 
     def forward(self, pictures: Sequence[Tensor], state: Tensor) -> Tensor:
-        return self.decode(self.encode(pictures, state))
+        # A regression overshoots at a step, such as a gripper's from open to closed.
+        return self.decode(self.encode(pictures, state)).clamp(*self.limits)

@@ -48,6 +48,7 @@ def fit_head(network: NativeNetwork, features: Tensor, actions: Tensor, steps: i
     """Teach the MLP the expert's chunks."""
     network.inputs.fit(features.flatten(0, 1))
     network.outputs.fit(actions)
+    network.limits = torch.stack(actions.flatten(0, 1).aminmax(dim=0))
 
     def loss() -> Tensor:
         variant, batch = (torch.randint(size, (256,)) for size in features.shape[:2])

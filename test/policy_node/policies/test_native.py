@@ -101,3 +101,12 @@ NativePolicy.check(sys.argv[1], load_manifest(sys.argv[1] + "/manifest.yaml"))
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code, folder], check=True)
+
+
+def test_actions_stay_within_the_range_of_the_training_data(tmp_path):
+    manifest, network = manifest_of(), build_network(manifest_of())
+    network.outputs.mean[:] = torch.tensor([-50.0, 0.0, 50.0])
+    network.limits[:] = torch.tensor([[-9.0], [9.0]])
+    save_checkpoint(tmp_path, manifest, network)
+    (chunk,) = NativePolicy(str(tmp_path), manifest, "cpu").infer([observe(manifest, 0)])
+    assert (chunk[:, [0, 2]] == [-9, 9]).all()
