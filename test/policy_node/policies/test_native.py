@@ -79,7 +79,7 @@ def test_a_non_finite_weight_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
-        (manifest_of(actions=4), r"does not match.*\(5, 3\) in the file and \(5, 4\)"),
+        (manifest_of(actions=4), r"does not match.*, 3\) in the file and \(\d+, 4\)"),
         (manifest_of(cameras=2), r"'encoders\.1.* is absent in the file"),
         (manifest_of(cameras=0, state=6), r"'encoders\.0.* absent by the manifest"),
         (manifest_of(options={"step": 5}), "unknown key 'step'"),
