@@ -42,9 +42,11 @@ class Section(BaseModel):
     def _name_unknown_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        for key in data:
+        for key, value in data.items():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {choices(str(key), cls.model_fields)}")
+            if isinstance(value, bool) and cls.model_fields[key].annotation in (int, float):
+                raise ValueError(f"{key} must be a number, not {str(value).lower()}")
         # `key:` with nothing after it reads as if the key were left out.
         return {key: value for key, value in data.items() if value is not None}
 
@@ -69,7 +71,7 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
     _depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise yaml.YAMLError(f"nested more than {MAX_DEPTH} levels deep")

@@ -11,6 +11,8 @@ from pathlib import Path
 
 EXIT_BAD_INPUT = 2
 """The exit code of a program that refused its settings. Starting it again would not help."""
+FAILURE_FILE = "POLICY_NODE_FAILURE_FILE"
+"""Where a launch wants the cause of a refusal, so that it can print it once, as its last word."""
 
 
 def project_python() -> str:
@@ -24,11 +26,17 @@ def project_python() -> str:
     return sys.executable
 
 
+def is_current(python: str) -> bool:
+    """`python` and `python3` in one folder are one environment."""
+    path, current = Path(python), Path(sys.executable)
+    return path.parent == current.parent and path.resolve() == current.resolve()
+
+
 def run(module: str, arguments: list[str] | None = None) -> int:
     """Call `module.main(arguments)` under the project's Python."""
     arguments = sys.argv[1:] if arguments is None else arguments
     python = project_python()
-    if python != sys.executable:
+    if not is_current(python):
         try:
             os.execv(python, command(module, arguments))
         except OSError as error:

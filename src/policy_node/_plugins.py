@@ -36,8 +36,9 @@ def require(modules: Mapping[str, str]) -> None:
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
         packages = dict.fromkeys(modules[module] for module in missing)
+        install = shlex.join([sys.executable, "-m", "pip", "install", *packages])
         raise PolicyNodeError(
             f"{sys.executable} has no {', '.join(missing)}. Activate the project's virtual "
-            f"environment, or run: {shlex.join([sys.executable, '-m', 'pip', 'install', *packages])}",
+            f"environment, or run: {install}",
             Failure.IMPORT,
         )

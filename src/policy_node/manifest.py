@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from policy_node import _document, _resources
 from policy_node._document import Section
@@ -96,6 +96,10 @@ class Manifest(Section):
     """How many observations the model takes, one step apart. A short history repeats the first."""
     replan_steps: int | None = Field(default=None, ge=1)
     """The steps between observations. By default half a chunk, or fewer if the model is slow."""
+    timeout_s: PositiveFloat = 5.0
+    """The policy has failed when one inference takes longer than this."""
+    warmup_timeout_s: PositiveFloat = 120.0
+    """The same for the first inference, in which a model may compile."""
     task: str = ""
     """The instruction until the user gives one."""
     options: dict[str, Any] = Field(default={})

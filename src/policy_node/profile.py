@@ -30,6 +30,8 @@ class Input(Section):
     """A relative name follows the namespace."""
     max_age_s: PositiveFloat = 0.5
     """The robot stops when nothing has arrived, or the stamps have stood still, for this long."""
+    reliability: Literal["auto", "reliable", "best_effort"] = "auto"
+    """`auto` connects to any publisher, and takes pictures reliably where that is offered."""
 
 
 class Camera(Input):

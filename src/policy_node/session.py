@@ -123,8 +123,9 @@ class Session:
 
     def reset(self) -> None:
         """Start a new episode. A request that is under way will not be accepted."""
-        for history in (*self._pictures.values(), self._states):
+        for history in self._pictures.values():
             history.clear()
+        self._states.clear()
         self._state: Mapping[str, float] = {}
         if self._asked:
             self._finished_memories.append(self._memory)

@@ -80,6 +80,7 @@ def prepare(environ: dict[str, str]) -> list[Path]:
         # rclpy is compiled for the interpreter that runs `ros2`.
         python = Path((jazzy / "bin/ros2").read_text().splitlines()[0][2:].split()[-1])
         base = f"{jazzy} {python}"
+        environ.setdefault("AMENT_PREFIX_PATH", str(jazzy))
         stages = [_venv_stage(python, base, is_private=False)]
     else:
         scripts = []

@@ -34,7 +34,7 @@ class Following:
     def forget(self) -> None:
         self._values.clear()
         self._close_s = self._moved_s = math.inf
-        self._last_moved = np.empty(0)
+        self._last_moved: Vector = np.empty(0)
 
     def measure(self, values: Mapping[str, float]) -> None:
         self._values.update(values)

@@ -14,7 +14,7 @@ from policy_node._motion.timeline import RefusedError, Timeline, columns_of
 from policy_node.chunk import Chunk
 from policy_node.profile import BASE_VELOCITY, Base, Profile
 
-_NO_TWIST = np.zeros(3)
+_NO_TWIST: Vector = np.zeros(3)
 _ARRIVED = 1e-7
 # Two processes read ROS time up to a simulator's tick apart.
 _CLOCK_SLACK_S = 0.1
@@ -65,8 +65,8 @@ class Guard:
         self._teleop_twist, self._twist_expiry_s = _NO_TWIST, -math.inf
         self._engaged = self._commands_joints = self._seated = self._reseated = False
         self._remembered: Vector | None = None
-        self._fault: str | None = "no measurement yet"
-        self._gap: str | None = self._fault
+        self.sensor_fault: str | None = "no measurement yet"
+        self._gap: str | None = self.sensor_fault
         self._fresh_after_s = -math.inf
         self._episode_s = -math.inf
         self._warning, self._warning_expiry_s = "", -math.inf
@@ -193,14 +193,14 @@ class Guard:
         if elapsed_s > 5 * period_s:
             self.permit.excuse(elapsed_s)
         measured = self._following.measured()
-        self._fault = sensor_fault or self._seat(measured)
-        self._gap = self.permit.gap(self._fault, now.steady_s)
+        self.sensor_fault = sensor_fault or self._seat(measured)
+        self._gap = self.permit.gap(self.sensor_fault, now.steady_s)
         if self._timeline.active and (self._gap or not self.permit.armed):
             self._timeline.cancel()
             self._fresh_after_s = now.ros_s
-        if self._fault:
+        if self.sensor_fault:
             if self._teleop_active(now):
-                self.stop(f"teleop was stopped ({self._fault})")
+                self.stop(f"teleop was stopped ({self.sensor_fault})")
         elif measured is not None and self._engaged:
             self._check_following(measured, now)
         if elapsed_s > 1e-6:
@@ -292,8 +292,8 @@ class Guard:
             return False
         self.permit.disarm("teleop took over")
         self._timeline.cancel()
-        if self._fault or not self._seated or self._dry_run:
-            self._warn(f"teleop is ignored: {self._fault or 'this is a dry run'}", now)
+        if self.sensor_fault or not self._seated or self._dry_run:
+            self._warn(f"teleop is ignored: {self.sensor_fault or 'this is a dry run'}", now)
             return False
         self._engage()
         self._reseated = False

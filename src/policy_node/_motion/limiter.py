@@ -14,6 +14,12 @@ Vector = NDArray[np.float64]
 _SETTLING_S = 0.03
 
 
+def _clamp(values: Vector, lowest: Vector, highest: Vector) -> Vector:
+    """`np.clip`, which takes several times as long on short arrays."""
+    clamped: Vector = np.minimum(np.maximum(values, lowest), highest)
+    return clamped
+
+
 @dataclass(frozen=True)
 class Reference:
     """Where the joints should be now."""
@@ -35,7 +41,7 @@ class JointLimiter:
         self.velocity: Vector = np.zeros(len(joints))
 
     def clip(self, positions: Vector) -> Vector:
-        return np.minimum(np.maximum(positions, self.lower), self.upper)
+        return _clamp(positions, self.lower, self.upper)
 
     def seat(self, position: Vector) -> None:
         self.position, self.velocity = self.clip(position), np.zeros_like(position)
@@ -52,7 +58,7 @@ class JointLimiter:
 
     def follow(self, reference: Reference, dt_s: float) -> None:
         """Track a moving reference. A joint whose reference is NaN brakes."""
-        ahead = np.minimum(np.maximum(reference.velocity, -self._max_velocity), self._max_velocity)
+        ahead = _clamp(reference.velocity, -self._max_velocity, self._max_velocity)
         error = reference.position - self.position - ahead * dt_s
         size = np.abs(error)
         closing = np.minimum(self._stoppable(size, dt_s), size / max(dt_s, _SETTLING_S))
@@ -63,18 +69,19 @@ class JointLimiter:
     def _stoppable(self, distance: Vector, dt_s: float) -> Vector:
         """The speed v for which one more step and then braking, v·dt + v²/2a, cover `distance`."""
         step = self._max_acceleration * dt_s
-        return np.sqrt(step * step + 2 * self._max_acceleration * np.maximum(distance, 0)) - step
+        reach: Vector = np.sqrt(step * step + 2 * self._max_acceleration * np.maximum(distance, 0))
+        return reach - step
 
     def _within(self, velocity: Vector, lowest: Vector, highest: Vector, dt_s: float) -> Vector:
         up = self._stoppable(highest - self.position, dt_s)
         down = self._stoppable(self.position - lowest, dt_s)
-        return np.minimum(np.maximum(velocity, -down), up)
+        return _clamp(velocity, -down, up)
 
     def _advance(self, wanted: Vector, dt_s: float) -> None:
-        wanted = np.minimum(np.maximum(wanted, -self._max_velocity), self._max_velocity)
+        wanted = _clamp(wanted, -self._max_velocity, self._max_velocity)
         wanted = self._within(wanted, self.lower, self.upper, dt_s)
         step = self._max_acceleration * dt_s
-        self.velocity = np.minimum(np.maximum(wanted, self.velocity - step), self.velocity + step)
+        self.velocity = _clamp(wanted, self.velocity - step, self.velocity + step)
         self.position = self.clip(self.position + self.velocity * dt_s)
 
 
@@ -87,6 +94,6 @@ class TwistLimiter:
         self.velocity: Vector = np.zeros(len(axes))
 
     def approach(self, target: Vector, dt_s: float) -> None:
-        wanted = np.minimum(np.maximum(target, -self.max_velocity), self.max_velocity)
+        wanted = _clamp(target, -self.max_velocity, self.max_velocity)
         step = self._max_acceleration * dt_s
-        self.velocity = np.minimum(np.maximum(wanted, self.velocity - step), self.velocity + step)
+        self.velocity = _clamp(wanted, self.velocity - step, self.velocity + step)

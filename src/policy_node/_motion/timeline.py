@@ -54,7 +54,7 @@ class Timeline:
         # Steps are skipped only for the time in which the robot really ran the chunk before.
         skipped_s = min(now_s, self.end_s) - max(chunk.anchor_s, self._playing_since_s)
         skipped_s = max(skipped_s, 0.0)
-        if skipped_s > 0 and skipped_s >= times[-1]:
+        if skipped_s > 0 and skipped_s >= times[-1] - 1e-3:
             return False
         start = _interpolate(times, rows, skipped_s)[0][: self._count]
         gap = self._joints.position - self._joints.clip(start)

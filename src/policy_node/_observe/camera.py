@@ -7,6 +7,8 @@ from policy_node.profile import Camera
 
 
 class CameraSensor(Sensor[RawFrame | CompressedFrame]):
+    bulky = True
+
     def __init__(self, settings: Camera) -> None:
         super().__init__(settings)
         self.message_type = f"sensor_msgs/msg/{settings.type}"

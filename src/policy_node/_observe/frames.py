@@ -64,7 +64,7 @@ class CompressedFrame:
 
     @property
     def is_jpeg(self) -> bool:
-        return self.data[:2] == b"\xff\xd8"
+        return bytes(self.data[:2]) == b"\xff\xd8"
 
     @classmethod
     def from_message(cls, format_text: str, data: memoryview) -> "CompressedFrame":

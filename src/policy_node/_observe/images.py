@@ -62,7 +62,8 @@ def _decode_raw(frame: RawFrame) -> _Pixels:
     order, channels, item = LAYOUTS[frame.encoding]
     dtype = np.dtype(item).newbyteorder(">" if frame.big_endian else "<")
     strides = (frame.step, channels * dtype.itemsize, dtype.itemsize)
-    array = np.ndarray((frame.height, frame.width, channels), dtype, frame.data, 0, strides)
+    shape = (frame.height, frame.width, channels)
+    array: NDArray[Any] = np.ndarray(shape, dtype, frame.data, 0, strides)
     if order in _YUV:
         return _Pixels(cv2.cvtColor(array, _YUV[order]), "rgb")
     return _depth(array) if order == "depth" else _Pixels(array, order)

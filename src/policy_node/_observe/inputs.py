@@ -18,13 +18,16 @@ class Sensor[Value](ABC):
     """Times are steady seconds."""
 
     message_type: str
+    bulky = False
+    """Whether one message takes many datagrams, so that losing any of them loses it."""
 
     def __init__(self, settings: Input) -> None:
         self.topic = settings.topic
+        self.reliability = settings.reliability
         self.max_age_s = settings.max_age_s
         self.received = 0
         self.arrival_s: float | None = None
-        self.silence = "no message yet"
+        self.silence = ""
         """Why nothing arrives, as far as the graph tells."""
         self._stamp_s: float | None = None
         self._advanced_s: float | None = None
@@ -42,21 +45,19 @@ class Sensor[Value](ABC):
         try:
             stamp_s, value = self._parse(data, now_s)
         except MalformedError as error:
-            self.distrust(str(error), now_s)
+            self._problem, self._problem_s = str(error), now_s
             return None
         if self._stamp_s is not None and stamp_s != self._stamp_s:
             self._advanced_s = now_s
         self._stamp_s = stamp_s
         return value
 
-    def distrust(self, problem: str, now_s: float) -> None:
-        self._problem, self._problem_s = problem, now_s
-
     def fault(self, now_s: float) -> str | None:
         if self.arrival_s is None:
-            return f"{self.topic}: {self.silence}"
+            return f"{self.topic}: {self.silence or 'no message yet'}"
         if now_s - self.arrival_s > self.max_age_s:
-            return f"{self.topic}: stale, nothing for over {self.max_age_s:g} s"
+            why = f" ({self.silence})" if self.silence else ""
+            return f"{self.topic}: stale, nothing for over {self.max_age_s:g} s{why}"
         if self._problem_s >= self.arrival_s or now_s - self._problem_s < _DISTRUST_S:
             return f"{self.topic}: {self._problem}"
         if self._advanced_s is not None and now_s - self._advanced_s > self.max_age_s:

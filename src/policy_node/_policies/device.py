@@ -19,7 +19,9 @@ def torch_device(device: str) -> str:
 
     if device == "cpu" or not torch.cuda.is_available():
         if device.startswith("cuda"):
-            _log.warning("device %s was asked for, but CUDA is not available: using the CPU", device)
+            _log.warning(
+                "device %s was asked for, but CUDA is not available: using the CPU", device
+            )
         return "cpu"
     if int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
         count = torch.cuda.device_count()

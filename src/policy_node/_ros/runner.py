@@ -17,15 +17,13 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
-from policy_node._interpreter import EXIT_BAD_INPUT
+from policy_node._interpreter import EXIT_BAD_INPUT, FAILURE_FILE
 from policy_node.errors import PolicyNodeError
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-FAILURE_FILE = "POLICY_NODE_FAILURE_FILE"
-"""Where a launch wants the cause of a refusal, so that it can print it once, as its last word."""
 
 
-class Finished(Exception):  # noqa: N818
+class Finished(Exception):
     """Raise this in a callback to end the node with exit code 0."""
 
 

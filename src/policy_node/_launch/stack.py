@@ -1,0 +1,115 @@
+"""Starts the nodes, restarts those that die, and ends the launch with the cause of a refusal."""
+
+import atexit
+import json
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from launch import Action, LaunchContext
+from launch.actions import EmitEvent, LogInfo
+from launch.events import Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from policy_node import _dds, _interpreter, _resources
+from policy_node.errors import PolicyNodeError
+
+_MAX_RESTARTS = 5
+
+
+class Stack:
+    """One robot's processes. `values` are the launch's converted arguments."""
+
+    def __init__(self, context: LaunchContext, values: Mapping[str, Any]) -> None:
+        self.values = dict(values)
+        self.scratch = Path(tempfile.mkdtemp(prefix="policy_node-"))
+        """A folder that lasts as long as the launch."""
+        atexit.register(shutil.rmtree, self.scratch, ignore_errors=True)
+        self._environment = dict(context.environment)
+        parts = (context.launch_configurations.get("ros_namespace", ""), values["namespace"])
+        self._namespace = parts[1] if parts[1].startswith("/") else "/".join(filter(None, parts))
+
+    def use_local_dds(self, *, confine: bool) -> list[Action]:
+        """Add our DDS settings. With `confine`, the user's wider discovery range gives way too."""
+        if confine:
+            # Jazzy's setup.bash sets SUBNET, so this variable rarely shows the user's own choice.
+            for name in ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_STATIC_PEERS"):
+                if self._environment.get(name) != "LOCALHOST":
+                    self._environment.pop(name, None)
+        added = _dds.missing_settings(self._environment, _resources.config_folder() / "dds")
+        self._environment |= added
+        exports = "".join(
+            f"\n  export {name}={shlex.quote(value)}" for name, value in added.items()
+        )
+        return [LogInfo(msg=f"To reach these nodes, a second terminal needs:{exports}")] * bool(
+            added
+        )
+
+    def preflight(self, *, find_robot: bool = False) -> str:
+        """Check the files. With `find_robot`, return the topic of a robot that is already there."""
+        settings = {name: self.values[name] for name in ("profile", "policy", "manifest", "device")}
+        settings |= {"namespace": self._namespace, "find_robot": find_robot}
+        command = _interpreter.command("policy_node._ros.preflight", [json.dumps(settings)])
+        done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
+        if done.returncode or not done.stdout:
+            raise PolicyNodeError(done.stderr.strip() or "interrupted")
+        result = json.loads(done.stdout.splitlines()[-1])
+        if "error" in result:
+            raise PolicyNodeError(result["error"])
+        return str(result["robot"])
+
+    def policy_and_guard(self, state_dir: str = "") -> list[Action]:
+        guard = {name: self.values[name] for name in ("profile", "autostart", "dry_run")}
+        policy = {n: self.values[n] for n in ("profile", "policy", "manifest", "task", "device")}
+        disarmed = {"autostart": False, "restarted": True}
+        nodes = [self.node("guard", guard | {"state_dir": state_dir}, restart_with=disarmed)]
+        if self.values["policy"] != "none":
+            nodes.append(self.node("policy", policy, restart_with={}))
+        return nodes
+
+    def node(
+        self,
+        executable: str,
+        parameters: Mapping[str, Any],
+        restart_with: Mapping[str, Any] | None = None,
+        restarts: int = 0,
+    ) -> Node:
+        """`restart_with` changes parameters for a restart. Without it, the launch ends with it."""
+        failure = self.scratch / f"{executable}.failure"
+
+        def on_exit(event: Any, context: LaunchContext) -> list[Action]:
+            if context.is_shutdown:
+                return []
+            if failure.exists():
+                raise PolicyNodeError(failure.read_text())
+            if event.returncode == 0:
+                return [EmitEvent(event=Shutdown(reason=f"{executable} has finished"))]
+            hopeless = event.returncode == _interpreter.EXIT_BAD_INPUT or restarts >= _MAX_RESTARTS
+            if restart_with is None or hopeless:
+                raise PolicyNodeError(f"{executable} died with exit code {event.returncode}")
+            again = self.node(
+                executable, {**parameters, **restart_with}, restart_with, restarts + 1
+            )
+            return [LogInfo(msg=f"{executable} died, and is started again"), again]
+
+        return Node(
+            package="policy_node",
+            executable=executable,
+            namespace=f"/{self._namespace.lstrip('/')}",
+            # Without its type, a value such as `task:=yes` would be read as YAML.
+            parameters=[{k: ParameterValue(v, value_type=type(v)) for k, v in parameters.items()}],
+            env=self._environment
+            | {
+                _interpreter.FAILURE_FILE: str(failure),
+                "POLICY_NODE_PYTHON": _interpreter.project_python(),
+                "PYTHONUNBUFFERED": "1",
+                "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] {message}",
+            },
+            output="both",
+            on_exit=on_exit,
+        )

@@ -1,0 +1,90 @@
+"""The policy node's decisions: when to infer, which results to run, and what to report."""
+
+import math
+from collections import deque
+
+from policy_node._motion.guard import Now
+from policy_node._motion.permit import Health
+from policy_node.chunk import Chunk
+from policy_node.errors import PolicyNodeError
+from policy_node.session import PictureError, Request, Session
+
+_WARNING_S = 3.0
+
+
+class Planner:
+    def __init__(self, session: Session, armed: bool) -> None:
+        self.session = session
+        self.epoch: int | None = None
+        """The guard's count of starts, as last heard."""
+        self.latencies_s: deque[float] = deque(maxlen=200)
+        self.overruns = 0
+        self._armed = armed
+        self._busy_since_s: float | None = None
+        self._failure = self._gap = self._bad_picture = self._warning = ""
+        self._warning_expiry_s = -math.inf
+
+    def follow_guard(self, armed: bool, epoch: int) -> None:
+        started = armed and self.epoch is not None and (epoch != self.epoch or not self._armed)
+        if started:
+            self.session.reset()
+            self._failure = ""
+        elif not armed:
+            self.session.interrupt()
+            self._bad_picture = ""
+        self._armed, self.epoch = armed, epoch
+
+    def poll(self, now: Now, sensor_fault: str | None) -> Request | None:
+        """The request to hand to the worker, if it is time for one."""
+        self._gap = sensor_fault or ""
+        if self._gap:
+            self.session.interrupt()
+        if self._busy_since_s is not None:
+            manifest = self.session.manifest
+            limit_s = manifest.timeout_s if self.latencies_s else manifest.warmup_timeout_s
+            if now.steady_s - self._busy_since_s > limit_s:
+                self._fail(f"no answer within {limit_s:g} s")
+        elif self._armed and not (self._gap or self._failure) and self.session.due(now.ros_s):
+            self._busy_since_s = now.steady_s
+            return self.session.request(now.ros_s)
+        return None
+
+    def finish(self, request: Request, result: Chunk | Exception, now: Now) -> Chunk | None:
+        """Take the worker's result, and return the chunk to publish, if any."""
+        started_s, self._busy_since_s = self._busy_since_s or now.steady_s, None
+        if isinstance(result, PictureError):
+            self._bad_picture = str(result)
+            self.session.interrupt()
+            return None
+        if isinstance(result, Exception):
+            known = isinstance(result, PolicyNodeError)
+            self._fail(str(result) if known else f"{type(result).__name__}: {result}")
+            return None
+        warmed_up = bool(self.latencies_s)
+        self.latencies_s.append(now.steady_s - started_s)
+        if not self.session.accept(request, result, now.ros_s):
+            return None
+        self._bad_picture = ""
+        latency_s, length_s = now.ros_s - request.time_s, result.times_s[-1]
+        # The next chunk is asked for when this one arrives, and takes as long again.
+        if warmed_up and 2 * latency_s > length_s:
+            self.overruns += 1
+            self._warning = (
+                f"overrun: inference takes more than half of the {length_s * 1e3:.0f} ms chunk, "
+                "so the robot pauses"
+            )
+            self._warning_expiry_s = now.steady_s + latency_s + _WARNING_S
+        return result
+
+    def health(self, now: Now) -> tuple[Health, str]:
+        if self._failure:
+            return Health.ERROR, self._failure
+        if self._gap or self._bad_picture:
+            return Health.STALE, self._gap or self._bad_picture
+        if now.steady_s < self._warning_expiry_s:
+            return Health.WARN, self._warning
+        return Health.OK, "running" if self._armed else "idle"
+
+    def _fail(self, cause: str) -> None:
+        self._failure = cause[:500]
+        self.session.interrupt()

@@ -1,0 +1,73 @@
+"""Our values as standard messages, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Duration, Time
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from policy_node._motion.timeline import MAX_STEPS, RefusedError
+from policy_node._observe.cdr import MalformedError, Reader
+from policy_node.chunk import Chunk
+
+_MAX_NAMES = 1024
+
+
+def stamp(time_s: float, kind: Any = Time) -> Any:
+    seconds, nanoseconds = divmod(round(time_s * 1e9), 10**9)
+    return kind(sec=seconds, nanosec=nanoseconds)
+
+
+def status(name: str, level: int, message: str, values: Mapping[str, object]) -> DiagnosticStatus:
+    pairs = [KeyValue(key=key, value=_text(value)) for key, value in values.items()]
+    return DiagnosticStatus(name=name, level=bytes([level]), message=message, values=pairs)
+
+
+def values_of(message: DiagnosticStatus) -> dict[str, str]:
+    return {pair.key: pair.value for pair in message.values}
+
+
+def epoch_of(message: DiagnosticStatus) -> int | None:
+    text = values_of(message).get("epoch", "")
+    return int(text) if text.isdecimal() and len(text) < 20 else None
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.2f}" if isinstance(value, float) else str(value)
+
+
+def trajectory(chunk: Chunk) -> JointTrajectory:
+    message = JointTrajectory(joint_names=list(chunk.names))
+    message.header.stamp = stamp(chunk.anchor_s)
+    message.points = [
+        JointTrajectoryPoint(positions=row, time_from_start=stamp(time_s, Duration))
+        for time_s, row in zip(chunk.times_s.tolist(), chunk.values.tolist(), strict=True)
+    ]
+    return message
+
+
+def read_chunk(data: bytes, now_s: float) -> Chunk | None:
+    """A serialised JointTrajectory; None if it is empty. Its size is checked before its points."""
+    try:
+        reader = Reader(data)
+        anchor_s = reader.header() or now_s
+        if (width := reader.count()) > _MAX_NAMES:
+            raise RefusedError(f"it has more than {_MAX_NAMES} names")
+        names = tuple(reader.text() for _ in range(width))
+        if (steps := reader.count()) > MAX_STEPS:
+            raise RefusedError(f"it has more than {MAX_STEPS} steps")
+        times, values = np.empty(steps), np.empty((steps, width))
+        for step in range(steps):
+            if (count := reader.count()) != width:
+                raise RefusedError(f"step {step} has {count} positions for {width} names")
+            values[step] = reader.doubles(width)
+            for _unused in ("velocities", "accelerations", "effort"):
+                reader.doubles(reader.count())
+            times[step] = reader.time_s()
+    except MalformedError as error:
+        raise RefusedError(str(error)) from None
+    return Chunk(names, anchor_s, times, values) if steps else None

@@ -1,0 +1,155 @@
+"""The `policy` node: takes in observations, infers on a worker and publishes chunks."""
+
+import math
+import threading
+from functools import partial
+from queue import SimpleQueue
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory
+
+from policy_node._motion.guard import Now
+from policy_node._motion.permit import Health
+from policy_node._observe.camera import CameraSensor
+from policy_node._observe.images import Picture
+from policy_node._observe.inputs import JointSensor
+from policy_node._planner import Planner
+from policy_node._ros import messages
+from policy_node._ros.listening import BEST_EFFORT, listen
+from policy_node._ros.runner import LATCHED, parameter, run_node, steady_timer
+from policy_node._ros.sensors import Sensors
+from policy_node.chunk import Chunk
+from policy_node.loading import find_policy
+from policy_node.profile import JointStates, load_profile
+from policy_node.session import Request, Session, answer
+
+_TICK_S = 0.02
+_HEARTBEAT_S = 0.035
+
+
+class PolicyNode:
+    def __init__(self, node: Node) -> None:
+        profile = load_profile(parameter(node, "profile", ""))
+        source = find_policy(
+            parameter(node, "policy", ""), profile, parameter(node, "manifest", "")
+        )
+        self._policy = source.load(parameter(node, "device", "auto"))
+        self._node = node
+        self._session = session = Session(profile, source.manifest)
+        session.task = parameter(node, "task", "") or session.task
+        self._planner = Planner(session, armed=parameter(node, "autostart", False))
+        self._said: tuple[Health, str] = (Health.OK, "")
+        self._said_s = -math.inf
+        self._logged = ""
+
+        self._chunks = node.create_publisher(JointTrajectory, "policy/joint_trajectory", 5)
+        self._status = node.create_publisher(DiagnosticStatus, "policy/status", 5)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._sensors = Sensors(node, profile, self._reset)
+        for camera in session.cameras:
+            self._sensors.add(
+                CameraSensor(profile.cameras[camera]), partial(self._on_frame, camera)
+            )
+        self._sensors.add_state(session.state_names, self._on_state)
+        self._sent = JointSensor(
+            JointStates(topic="sent"), [a.name for a in source.manifest.actions]
+        )
+        node.create_subscription(JointState, "guard/command", self._on_sent, BEST_EFFORT, raw=True)
+        node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
+        listen(node, String, "policy/task", self._on_task, latched=True)
+        node.create_service(Trigger, "policy/reset", self._on_reset)
+        steady_timer(node, _TICK_S, self._tick)
+        steady_timer(node, 1.0, self._diagnose)
+
+        self._requests: SimpleQueue[Request] = SimpleQueue()
+        threading.Thread(target=self._work, name="inference", daemon=True).start()
+        node.get_logger().info(f"loaded {source.source} (device {self._policy.device})")
+
+    def _on_frame(self, camera: str, picture: Picture) -> None:
+        self._session.put_picture(camera, picture, self._sensors.now().ros_s)
+
+    def _on_state(self, values: dict[str, float]) -> None:
+        self._session.put_state(values, self._sensors.now().ros_s)
+
+    def _on_sent(self, data: bytes) -> None:
+        now = self._sensors.now()
+        if command := self._sent.push(data, now.steady_s):
+            self._session.put_executed(command, now.ros_s)
+
+    def _on_guard(self, message: DiagnosticStatus) -> None:
+        armed = messages.values_of(message).get("armed") == "true"
+        self._planner.follow_guard(armed, messages.epoch_of(message) or 0)
+
+    def _on_task(self, message: String) -> None:
+        self._session.task = message.data
+
+    def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._reset()
+        response.success, response.message = True, "a new episode starts"
+        return response
+
+    def _reset(self) -> None:
+        self._session.reset()
+        self._chunks.publish(JointTrajectory())
+
+    def _tick(self) -> None:
+        now = self._sensors.now()
+        if request := self._planner.poll(now, self._sensors.fault(now)):
+            self._requests.put(request)
+        self._report(now)
+
+    def _work(self) -> None:
+        while True:
+            request = self._requests.get()
+            result: Chunk | Exception
+            try:
+                (result,) = answer(self._policy, [request])
+            except Exception as error:
+                result = error
+            self._node.executor.create_task(self._finish, request, result)
+
+    def _finish(self, request: Request, result: Chunk | Exception) -> None:
+        now = self._sensors.now()
+        chunk = self._planner.finish(request, result, now)
+        self._report(now)
+        if chunk:
+            self._chunks.publish(messages.trajectory(chunk))
+
+    def _report(self, now: Now) -> None:
+        health = self._planner.health(now)
+        if health == self._said and now.steady_s - self._said_s < _HEARTBEAT_S:
+            return
+        level, text = health
+        values = {} if self._planner.epoch is None else {"epoch": self._planner.epoch}
+        name = self._node.get_fully_qualified_name()
+        self._status.publish(messages.status(name, level, text, values))
+        if level >= Health.ERROR > self._said[0]:
+            self._chunks.publish(JointTrajectory())
+        self._said, self._said_s = health, now.steady_s
+
+    def _diagnose(self) -> None:
+        level, text = self._said
+        # A guard prints the cause itself.
+        if self._planner.epoch is None and level != Health.OK and text != self._logged:
+            self._logged = text
+            self._node.get_logger().warning(text)
+        values: dict[str, object] = {"task": self._session.task, "overruns": self._planner.overruns}
+        if latencies := self._planner.latencies_s:
+            p50, p99 = np.percentile(latencies, [50, 99]) * 1e3
+            values |= {"inference_p50_ms": p50, "inference_p99_ms": p99}
+        own = messages.status(self._node.get_fully_qualified_name(), level, text, values)
+        array = DiagnosticArray(status=[own, *self._sensors.diagnose()])
+        array.header.stamp = self._node.get_clock().now().to_msg()
+        self._diagnostics.publish(array)
+
+    def close(self) -> None:
+        self._chunks.publish(JointTrajectory())
+
+
+def main(arguments: list[str]) -> int:
+    return run_node("policy", PolicyNode, arguments)

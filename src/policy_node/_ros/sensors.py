@@ -1,0 +1,136 @@
+"""Raw subscriptions to a profile's inputs, at a QoS that their publishers offer."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rosidl_runtime_py.utilities import get_message
+
+from policy_node._motion.guard import Now
+from policy_node._motion.permit import Health
+from policy_node._observe.inputs import ClockSensor, JointSensor, OdometrySensor, Sensor
+from policy_node._ros import messages
+from policy_node._ros.runner import steady_timer
+from policy_node.profile import BASE_POSE, BASE_VELOCITY, Profile
+
+
+class _Feed:
+    """One sensor's subscription."""
+
+    def __init__(self, node: Node, sensor: Sensor[Any], deliver: Callable[[Any], None]) -> None:
+        self.sensor = sensor
+        self._node = node
+        self._deliver = deliver
+        self._subscription: Any = None
+        self._reliable: bool | None = None
+        self._counted = (time.monotonic(), 0)
+        sensor.topic = node.resolve_topic_name(sensor.topic)
+        self.match()
+
+    def _receive(self, data: bytes) -> None:
+        value = self.sensor.push(data, time.monotonic())
+        if value is not None:
+            self._deliver(value)
+
+    def match(self) -> None:
+        """Look at the publishers: follow their QoS, and note why nothing can arrive."""
+        sensor = self.sensor
+        everyone = self._node.get_publishers_info_by_topic(sensor.topic)
+        offers = [
+            publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+            for publisher in everyone
+            if publisher.topic_type == sensor.message_type
+        ]
+        reliable = sensor.reliability == "reliable"
+        if sensor.reliability == "auto":
+            reliable = sensor.bulky and bool(offers) and all(offers)
+        if not everyone:
+            sensor.silence = "no publisher"
+        elif not offers:
+            sensor.silence = f"wrong type, {everyone[0].topic_type} and not {sensor.message_type}"
+        elif reliable and not any(offers):
+            sensor.silence = "incompatible QoS, its publisher is best effort: set reliability: auto"
+        else:
+            sensor.silence = ""
+        if reliable != self._reliable:
+            if self._subscription:
+                self._node.destroy_subscription(self._subscription)
+            policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+            self._reliable = reliable
+            self._subscription = self._node.create_subscription(
+                get_message(sensor.message_type),
+                sensor.topic,
+                self._receive,
+                QoSProfile(depth=5, reliability=policy),
+                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+                raw=True,
+            )
+
+    def diagnose(self, now_s: float) -> DiagnosticStatus:
+        sensor, (since_s, before) = self.sensor, self._counted
+        self._counted = (now_s, sensor.received)
+        values = {
+            "received": sensor.received,
+            "rate_hz": (sensor.received - before) / (now_s - since_s),
+            "age_ms": "" if sensor.arrival_s is None else (now_s - sensor.arrival_s) * 1e3,
+        }
+        fault = sensor.fault(now_s)
+        name = f"{self._node.get_fully_qualified_name()}: {sensor.topic}"
+        return messages.status(name, Health.STALE if fault else Health.OK, fault or "ok", values)
+
+
+class Sensors:
+    """A node's inputs, and its time."""
+
+    def __init__(self, node: Node, profile: Profile, on_new_episode: Callable[[], None]) -> None:
+        self._node = node
+        self._profile = profile
+        self._feeds: list[_Feed] = []
+        self._on_new_episode = on_new_episode
+        self._restarts = 0
+        self._ros_clock = node.get_clock()
+        self._last_ros_s = 0.0
+        self._clock = ClockSensor(profile.clock) if profile.clock else None
+        if self._clock:
+            self.add(self._clock, self._on_clock)
+        steady_timer(node, 0.5, self._match)
+
+    def add[Value](self, sensor: Sensor[Value], deliver: Callable[[Value], None]) -> None:
+        self._feeds.append(_Feed(self._node, sensor, deliver))
+
+    def add_state(self, names: Sequence[str], deliver: Callable[[dict[str, float]], None]) -> None:
+        """Subscribe to the joint states and the odometry, as far as `names` need them."""
+        joints = [name for name in names if name not in BASE_POSE + BASE_VELOCITY]
+        if joints and self._profile.joint_states:
+            self.add(JointSensor(self._profile.joint_states, joints), deliver)
+        if len(joints) < len(names) and self._profile.odometry:
+            self.add(OdometrySensor(self._profile.odometry), deliver)
+
+    def now(self) -> Now:
+        steady_s = time.monotonic()
+        if self._clock:
+            return Now(steady_s, self._clock.time_s(steady_s), self._clock.pace)
+        last_s, self._last_ros_s = self._last_ros_s, self._ros_clock.now().nanoseconds * 1e-9
+        if self._last_ros_s < last_s:
+            self._on_new_episode()
+        return Now(steady_s, self._last_ros_s)
+
+    def fault(self, now: Now) -> str | None:
+        faults = [fault for feed in self._feeds if (fault := feed.sensor.fault(now.steady_s))]
+        return "; ".join(faults) or None
+
+    def diagnose(self) -> list[DiagnosticStatus]:
+        return [feed.diagnose(time.monotonic()) for feed in self._feeds]
+
+    def _on_clock(self, _: float) -> None:
+        if self._clock and self._clock.restarts != self._restarts:
+            self._restarts = self._clock.restarts
+            self._on_new_episode()
+
+    def _match(self) -> None:
+        for feed in self._feeds:
+            feed.match()

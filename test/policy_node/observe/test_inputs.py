@@ -1,0 +1,109 @@
+import math
+
+import pytest
+from nav_msgs.msg import Odometry
+from rclpy.serialization import serialize_message
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+
+from policy_node._observe.inputs import ClockSensor, JointSensor, OdometrySensor
+from policy_node._ros.messages import stamp
+from policy_node.profile import Input, JointStates
+
+
+def joints(stamp_s=0.0, effort=(), **positions):
+    message = JointState(name=list(positions), position=list(positions.values()), effort=effort)
+    message.header.stamp = stamp(stamp_s)
+    return serialize_message(message)
+
+
+@pytest.fixture
+def sensor():
+    return JointSensor(JointStates(topic="js"), ["j1", "j2"])
+
+
+def test_joints_are_resolved_by_name_and_extras_ignored(sensor):
+    message = joints(j2=2.0, wheel=math.nan, j1=1.0, effort=[math.nan] * 3)
+    assert sensor.push(message, 0) == {"j1": 1, "j2": 2}
+    assert sensor.push(joints(j1=3.0, j2=4.0), 0) == {"j1": 3, "j2": 4}
+    assert sensor.push(message, 0) == {"j1": 1, "j2": 2}
+    assert sensor.fault(0) is None
+
+
+def test_a_missing_joint_is_reported(sensor):
+    assert sensor.push(joints(j2=2.0, wheel=0.0), 0) is None
+    assert sensor.fault(0) == "js: missing j1; it has j2, wheel"
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_two_publishers_are_merged_and_each_can_go_stale(sensor, frozen):
+    sensor.push(joints(1, j1=1.0), 0)
+    sensor.push(joints(2, j1=1.0), 0)
+    assert sensor.push(joints(3, j2=2.0), 0) == {"j1": 1, "j2": 2}
+    assert sensor.fault(0.1) is None
+    sensor.push(joints(4, j2=2.0), 0.6)
+    if frozen:
+        sensor.push(joints(2, j1=1.0), 0.6)
+    assert sensor.fault(0.6).startswith("js: stale, nothing new on j1")
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (joints(j1=9.0, j2=math.nan), "the position of j2 is not finite"),
+        (joints(j1=-math.inf, j2=1.0), "the position of j1 is not finite"),
+        (
+            serialize_message(JointState(name=["j1", "j2"], position=[1.0])),
+            "2 names and 1 positions",
+        ),
+    ],
+)
+def test_a_malformed_message_is_a_fault_until_the_input_is_clean_again(sensor, message, cause):
+    assert sensor.push(message, 0) is None
+    sensor.push(joints(j1=1.0, j2=1.0), 0.1)
+    assert sensor.fault(0.1) == f"js: {cause}"
+    assert sensor.fault(0.3) is None
+
+
+def test_all_zero_is_a_fault_only_where_the_profile_says_so(sensor):
+    strict = JointSensor(JointStates(topic="js", refuse_all_zero=True), ["j1"])
+    assert sensor.push(joints(j1=0.0, j2=0.0), 0) is not None
+    assert strict.push(joints(j1=0.0, j2=0.1), 0) is not None
+    assert strict.push(joints(j1=0.0, j2=0.0), 0) is None
+
+
+def test_stamps_that_never_advance_are_fine_and_silence_is_not(sensor):
+    for now_s in range(10):
+        sensor.push(joints(0, j1=1.0, j2=1.0), now_s)
+    assert sensor.fault(9.5) is None
+    assert sensor.fault(9.51).startswith("js: stale")
+
+
+def test_stamps_that_stop_advancing_mean_frozen(sensor):
+    for now_s, stamp_s in [(0, 1e9), (0.1, 1e9 + 1), (0.5, 1e9 + 1)]:
+        sensor.push(joints(stamp_s, j1=1.0, j2=1.0), now_s)
+    assert sensor.fault(0.59) is None
+    assert sensor.fault(0.61).startswith("js: frozen")
+
+
+def test_odometry_gives_pose_and_velocity():
+    message, sensor = Odometry(child_frame_id="base"), OdometrySensor(Input(topic="odom"))
+    pose, twist = message.pose.pose, message.twist.twist
+    pose.position.x, pose.position.y, twist.linear.x, twist.angular.z = 1.0, 2.0, 0.3, -0.4
+    pose.orientation.z, pose.orientation.w = math.sin(0.25), math.cos(0.25)
+    assert sensor.push(serialize_message(message), 0) == pytest.approx(
+        {"base/x": 1, "base/y": 2, "base/yaw": 0.5, "base/vx": 0.3, "base/vy": 0, "base/wz": -0.4}
+    )
+    twist.linear.y = math.nan
+    assert sensor.push(serialize_message(message), 0) is None
+
+
+def test_the_clock_gives_the_pace_and_notices_a_restart():
+    clock = ClockSensor(Input(topic="/clock"))
+    for tick in range(50):
+        clock.push(serialize_message(Clock(clock=stamp(100 + tick * 0.01))), tick * 0.04)
+    assert clock.pace == pytest.approx(0.25)
+    assert clock.time_s(1.98) == pytest.approx(100.495)
+    assert clock.time_s(9) == pytest.approx(100.5)
+    clock.push(serialize_message(Clock()), 2)
+    assert (clock.restarts, clock.time_s(2)) == (1, 0)

@@ -1,0 +1,212 @@
+import numpy as np
+import pytest
+import samples
+from bench import TICK_S, Bench
+
+from policy_node._motion.guard import Now
+from policy_node._motion.permit import Health
+from policy_node._observe import images
+from policy_node._observe.frames import CompressedFrame
+from policy_node._planner import Planner
+from policy_node.errors import PolicyNodeError
+from policy_node.policy import Policy
+from policy_node.session import PictureError, Session, answer
+
+RAMP = np.tile(np.arange(1, 17)[:, None] * 0.01, 2)
+
+
+class Recording(Policy):
+    def __init__(self):
+        self.batches, self.forgotten = [], []
+
+    def infer(self, batch):
+        self.batches.append(batch)
+        for observation in batch:
+            observation.memory["calls"] = observation.memory.get("calls", 0) + 1
+        return [RAMP] * len(batch)
+
+    def forget(self, memory):
+        self.forgotten.append(memory)
+
+
+def feed(session, time_s, value=0):
+    session.put_picture("front", np.full((8, 8, 3), value, np.uint8), time_s)
+    session.put_state({"j1": value, "j2": 0, "grip": -0.785}, time_s)
+
+
+def fed(**manifest):
+    session = Session(samples.profile(), samples.manifest(**manifest))
+    feed(session, 0)
+    return session
+
+
+def test_a_short_history_repeats_the_first_and_a_full_one_is_spaced_by_time():
+    session = fed(history=3, rate_hz=10)
+    session.reset()
+    feed(session, 0, 7)
+    assert session.request(0).observation().state[:, 0].tolist() == [7, 7, 7]
+    for tick in range(1, 51):
+        feed(session, tick / 50, tick)
+    observation = session.request(1).observation()
+    assert observation.state[:, 0].tolist() == [40, 45, 50]
+    assert observation.images["front"][:, 0, 0, 0].tolist() == [40, 45, 50]
+
+
+def test_only_the_frames_that_are_used_are_decoded(monkeypatch):
+    decoded, decode = [], images._decode
+    monkeypatch.setattr(images, "_decode", lambda *a: decoded.append(a) or decode(*a))
+    session = fed()
+    for tick in range(100):
+        feed(session, tick / 30)
+    request = session.request(4)
+    assert decoded == []
+    request.observation()
+    assert len(decoded) == 1
+
+
+def test_a_missing_input_is_never_replaced_by_zeros():
+    session = Session(samples.profile(), samples.manifest())
+    session.put_state({"j1": 0}, 0)
+    assert not session.due(0)
+    with pytest.raises(PolicyNodeError, match="no input yet for front, j2"):
+        session.request(0)
+
+
+def test_a_reset_during_inference_clears_everything_and_drops_the_result():
+    session, policy = fed(), Recording()
+    request = session.request(100)
+    session.reset()
+    assert not session.accept(request, *answer(policy, [request]), 0)
+    assert not session.ready
+    feed(session, 0)
+    answer(policy, [session.request(0)])
+    assert policy.batches[-1][0].memory == {"calls": 1}
+    session.close(policy)
+    assert len(policy.forgotten) == 2
+
+
+def test_a_batch_keeps_its_sessions_apart():
+    sessions, policy = [fed(), fed()], Recording()
+    feed(sessions[1], 1, 1)
+    chunks = answer(policy, [session.request(1) for session in sessions])
+    assert [chunk.values[0, 0] for chunk in chunks] == pytest.approx([0.01, 1.01])
+    assert [observation.memory for observation in policy.batches[0]] == [{"calls": 1}] * 2
+
+
+def test_the_policy_is_told_what_was_executed_at_its_own_rate():
+    session = fed(rate_hz=20)
+    session.request(0)
+    for tick in range(1, 21):
+        session.put_executed({"j1": tick, "j2": 0}, tick / 100)
+    assert session.request(0.2).observation().executed[:, 0].tolist() == [5, 10, 15, 20]
+
+
+@pytest.mark.parametrize(
+    ("action", "rows", "expected"),
+    [
+        ({"name": "j1"}, [0.1, 0.2], [0.1, 0.2]),
+        ({"name": "j1", "kind": "relative", "offset": 9}, [0.1, 0.2], [1.1, 1.2]),
+        ({"name": "j1", "kind": "delta"}, [0.1, 0.2], [1.1, 1.3]),
+        ({"name": "j1", "kind": "velocity"}, [3, -6], [1.1, 0.9]),
+        ({"name": "j1", "unit": "degrees"}, [90], [np.pi / 2]),
+        ({"name": "j1", "unit": "percent"}, [50, 100], [0, 2]),
+        ({"name": "j1", "unit": "signed_percent"}, [-50], [-1]),
+        ({"name": "j1", "scale": 2, "offset": 0.5}, [0.1], [0.7]),
+        ({"name": "grip", "gripper": {"open": 0, "closed": 120}}, [0, 120], [-0.785, 0]),
+    ],
+)
+def test_actions_become_absolute_si_targets(action, rows, expected):
+    session = fed(actions=[action])
+    feed(session, 1, 1)
+    request = session.request(1)
+    feed(session, 2, 2)
+    assert request.chunk(np.array(rows)[:, None]).values[:, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("actions", "cause"),
+    [
+        (np.zeros((16, 3)), r"shape \(16, 3\)"),
+        (np.zeros(2), r"shape \(2,\)"),
+        (np.zeros((0, 2)), "1 to 2000 steps"),
+        ([["a", "b"]], "<U1"),
+        ([[0, 0], [0, np.inf]], "j2 is not finite at step 1"),
+    ],
+)
+def test_bad_actions_are_named(actions, cause):
+    with pytest.raises(PolicyNodeError, match=cause):
+        fed().request(0).chunk(actions)
+
+
+def closed_loop(latency_s, duration_s, **manifest):
+    """A planner and a guard around a ramp policy that takes `latency_s`."""
+    bench, planner, jobs = Bench(), Planner(fed(**manifest), armed=True), []
+
+    def each():
+        planner.session.put_state(bench.robot, bench.now.ros_s)
+        if request := planner.poll(bench.now, None):
+            jobs.append(request)
+        if jobs and bench.now.ros_s >= jobs[0].time_s + latency_s:
+            request = jobs.pop()
+            bench.guard.offer(planner.finish(request, request.chunk(RAMP), bench.now), bench.now)
+
+    bench.run(duration_s, each)
+    return bench, planner
+
+
+def test_inference_overlaps_execution_so_a_ramp_never_pauses():
+    bench, planner = closed_loop(0.2, 4)
+    speeds = np.diff(bench.j1[15:]) / TICK_S
+    assert 0.2 < speeds.min() <= speeds.max() < 0.4
+    assert planner.health(bench.now) == (Health.OK, "running")
+
+
+def test_an_overrun_is_reported_and_the_robot_never_steps_back():
+    bench, planner = closed_loop(0.8, 6)
+    health, text = planner.health(bench.now)
+    assert (health, text.split(":")[0]) == (Health.WARN, "overrun")
+    assert np.diff(bench.j1).min() >= -1e-9
+    assert bench.j1[-1] > 0.4
+
+
+def test_replanning_goes_by_time_and_not_by_distance():
+    session = fed(replan_steps=3)
+    request = session.request(0)
+    session.accept(request, request.chunk(RAMP), 0)
+    feed(session, 0.05, 200)
+    assert [session.due(time_s) for time_s in (0.09, 0.1)] == [False, True]
+
+
+def test_a_hung_policy_fails_and_its_late_answer_is_dropped():
+    planner = Planner(fed(warmup_timeout_s=30), armed=True)
+    request = planner.poll(Now(1, 0), None)
+    assert planner.poll(Now(20, 0), None) is None
+    assert planner.health(Now(20, 0))[0] is Health.OK
+    planner.poll(Now(32, 0), None)
+    assert planner.health(Now(32, 0)) == (Health.ERROR, "no answer within 30 s")
+    assert planner.finish(request, request.chunk(RAMP), Now(33, 0)) is None
+
+
+def test_a_failure_lasts_until_the_next_start():
+    planner, now = Planner(fed(), armed=True), Now(1, 0)
+    planner.follow_guard(True, 1)
+    planner.finish(planner.poll(now, None), RuntimeError("boom"), now)
+    planner.follow_guard(False, 1)
+    assert planner.health(now) == (Health.ERROR, "RuntimeError: boom")
+    planner.follow_guard(True, 2)
+    feed(planner.session, 0)
+    assert planner.poll(now, None)
+
+
+def test_a_picture_that_cannot_be_decoded_is_a_gap_until_one_can():
+    planner, now = Planner(fed(), armed=True), Now(1, 0)
+    broken = CompressedFrame(memoryview(b"\x89PNG\r\n\x1a\n" + b"\0\0\0\1" * 4))
+    planner.session.put_picture("front", broken, 0)
+    request = planner.poll(now, None)
+    with pytest.raises(PictureError, match="camera front: cannot decode") as caught:
+        request.observation()
+    planner.finish(request, caught.value, now)
+    request = planner.poll(now, None)
+    assert planner.health(now)[0] is Health.STALE
+    assert planner.finish(request, request.chunk(RAMP), now)
+    assert planner.health(now)[0] is Health.OK

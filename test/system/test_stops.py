@@ -1,0 +1,135 @@
+"""The real launch file, a test robot, and everything that must stop it."""
+
+import os
+import time
+
+import numpy as np
+import pytest
+import samples
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import Twist
+from graph import BEST_EFFORT, wait_for
+from robot import Robot
+from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import String
+from trajectory_msgs.msg import JointTrajectory
+
+
+def test_a_lost_or_malformed_camera_holds_the_robot_until_it_is_back(graph, attach):
+    launch = attach()
+    graph.wait_for_state("waiting", "/joint_states: no publisher")
+    robot = Robot(graph)
+    robot.wait_until_moving()
+    chunks = graph.collect(JointTrajectory, "policy/joint_trajectory")
+    wait_for(lambda: chunks)
+
+    good, robot.image = robot.image, None
+    graph.wait_for_state("holding", "/camera: stale")
+    robot.wait_until_held()
+    assert not chunks[-1].points
+    robot.image = good
+    robot.wait_until_moving()
+
+    robot.image = Image(encoding="rgb8", width=2, height=2, step=8, data=bytes(15))
+    graph.wait_for_state("holding", "/camera: short buffer")
+    robot.image = good
+    graph.wait_for_state("running")
+    assert "died" not in launch.output
+    assert "warning:" not in launch.output
+
+
+def test_a_failing_policy_is_disarmed_and_lives_on(graph, attach):
+    robot = Robot(graph)
+    launch = attach(manifest=samples.MODEL | {"timeout_s": 3})
+    task = graph.publisher(String, "policy/task")
+    beats = graph.collect(DiagnosticStatus, "policy/status")
+    for fault, cause in [
+        ("nan", "j2 is not finite at step 9"),
+        ("jump", "j1 jumps by 2 at step 7"),
+        ("raise", "RuntimeError: out of memory"),
+        ("hang", "no answer within 3 s"),
+    ]:
+        task.publish(String(data="go"))
+        time.sleep(0.1)
+        assert graph.call("policy/start").success
+        robot.wait_until_moving()
+        task.publish(String(data=fault))
+        graph.wait_for_state("holding", cause, "policy/start")
+        assert robot.wait_until_held()[0] < 1
+    heard = len(beats)
+    wait_for(lambda: len(beats) > heard + 3, "no heartbeat during a hung inference")
+    assert launch.interrupt() == 0
+    assert "died" not in launch.output
+
+
+def test_a_killed_policy_or_guard_comes_back_disarmed(graph, attach):
+    robot = Robot(graph)
+    launch = attach()
+    robot.wait_until_moving()
+    launch.child("policy").kill()
+    graph.wait_for_state("holding")
+    robot.wait_until_held()
+    graph.wait_for_state("holding", "policy/start")
+    assert graph.call("policy/start").success
+    robot.wait_until_moving()
+
+    launch.child("guard").kill()
+    graph.wait_for_state("holding: the guard restarted")
+    robot.wait_until_held()
+    wait_for(lambda: graph.call("policy/start").success)
+    robot.wait_until_moving()
+
+
+def test_an_estop_from_a_second_terminal_survives_a_restart(graph, attach):
+    robot = Robot(graph)
+    launch = attach()
+    robot.wait_until_moving()
+    assert (
+        graph.start("ros2", "service", "call", "/guard/estop", "std_srvs/srv/Trigger").wait() == 0
+    )
+    graph.wait_for_state("estopped: by its service")
+    held = robot.wait_until_held()
+
+    launch.child("guard").kill()
+    graph.wait_for_state("estopped: latched before")
+    assert robot.wait_until_held() == held
+    assert not graph.call("policy/start").success
+    assert graph.call("guard/release").success
+    graph.wait_for_state("holding", "policy/start")
+    assert graph.call("policy/start").success
+    robot.wait_until_moving()
+
+    vendors = {"rmw_cyclonedds_cpp", "rmw_fastrtps_cpp"} - {os.environ.get("RMW_IMPLEMENTATION")}
+    command = ("ros2", "topic", "pub", "--once", "/guard/estop", "std_msgs/msg/Empty")
+    graph.start(*command, RMW_IMPLEMENTATION=min(vendors))
+    graph.wait_for_state("estopped: by its topic")
+    robot.wait_until_held()
+
+
+def test_teleop_is_clamped_or_refused_and_ctrl_c_stops_everything(graph, attach):
+    robot = Robot(graph)
+    launch = attach(samples.MOBILE)
+    robot.wait_until_moving()
+    joints = graph.publisher(JointState, "teleop/joint_command")
+    joints.publish(JointState(name=["grip"], position=[-9.0]))
+    graph.wait_for_state("", "clamped to the limits of grip")
+    assert robot.wait_until_held()[2] == pytest.approx(-0.8)
+    joints.publish(JointState(name=["j2"], position=[np.nan]))
+    graph.wait_for_state("holding: refused teleop: j2 is not finite")
+
+    twists, forward = graph.publisher(Twist, "teleop/cmd_vel", BEST_EFFORT), Twist()
+    forward.linear.x = 9.0
+    graph.node.create_timer(0.05, lambda: twists.publish(forward))
+    wait_for(lambda: robot.twists[-1].linear.x == 0.5)
+    assert launch.interrupt() == 0
+    wait_for(lambda: robot.twists[-1] == Twist(), "the base was left moving", 5)
+    assert launch.members() == []
+    assert "Traceback" not in launch.output
+
+
+def test_nodes_do_not_outlive_a_killed_launch(graph, attach):
+    robot = Robot(graph)
+    launch = attach()
+    robot.wait_until_moving()
+    launch.popen.kill()
+    wait_for(lambda: not launch.members(), "a node is left")

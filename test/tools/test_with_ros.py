@@ -1,0 +1,87 @@
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from with_ros.main import installed_jazzy
+from with_ros.stages import Stage, complete
+
+from policy_node import _interpreter
+from policy_node._dds import missing_settings
+
+
+class Counter:
+    def __init__(self, folder):
+        self.folder, self.builds, self.interrupt = folder / "stage", 0, False
+
+    def build(self):
+        self.builds += 1
+        (self.folder / f"build{self.builds}").touch()
+        time.sleep(0.05)
+        if self.interrupt:
+            raise KeyboardInterrupt
+
+    def run(self, base="a", extras=""):
+        complete(
+            [Stage("test", self.folder, self.build, base, extras)], self.folder.parent / "lock"
+        )
+        return sorted(path.name for path in self.folder.glob("build*"))
+
+
+def test_a_stage_is_built_once_and_again_when_its_inputs_change(tmp_path):
+    counter = Counter(tmp_path)
+    assert counter.run() == counter.run() == ["build1"]
+    assert counter.run(extras="one more package") == ["build1", "build2"]
+    assert counter.run(base="another Python") == ["build3"]
+
+
+def test_an_interrupted_stage_starts_over(tmp_path):
+    counter = Counter(tmp_path)
+    counter.run()
+    counter.interrupt = True
+    with pytest.raises(KeyboardInterrupt):
+        counter.run(extras="more")
+    counter.interrupt = False
+    assert counter.run() == ["build3"]
+
+
+def test_concurrent_set_ups_build_once(tmp_path):
+    counter = Counter(tmp_path)
+    threads = [threading.Thread(target=counter.run) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert counter.builds == 1
+
+
+def test_a_sourced_jazzy_is_preferred_and_another_distribution_is_not(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/ros2").touch()
+    environ = {"AMENT_PREFIX_PATH": f"/overlay:{tmp_path}"}
+    assert installed_jazzy(environ | {"ROS_DISTRO": "jazzy"}) == tmp_path
+    assert installed_jazzy(environ | {"ROS_DISTRO": "humble"}) != tmp_path
+
+
+def test_the_users_dds_settings_win(tmp_path):
+    assert missing_settings({}, tmp_path)["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    assert "CYCLONEDDS_URI" not in missing_settings({"CYCLONEDDS_URI": "mine.xml"}, tmp_path)
+    assert missing_settings({"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}, tmp_path) == {}
+
+
+def test_a_python_without_our_dependencies_hands_over_or_says_what_to_do(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    bare = str(tmp_path / "bin/python")
+    command = [
+        bare,
+        "-c",
+        "import policy_node._interpreter as i; i.run('policy_node._ros.preflight')",
+    ]
+    command.append('{"profile": "nothing"}')
+    lost = subprocess.run(command, capture_output=True, text=True)
+    assert f"{bare} has no module" in lost.stderr
+    assert "pip install" in lost.stderr
+    env = os.environ | {"POLICY_NODE_PYTHON": _interpreter.project_python()}
+    assert "'nothing' is not a file" in subprocess.check_output(command, env=env, text=True)
