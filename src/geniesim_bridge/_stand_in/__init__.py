@@ -12,11 +12,11 @@ def create(context: "SimulatorContext") -> "PickPlace":
     """The factory of the simulator `g2_pick_place`."""
     from policy_node._document import validate
 
-    from .gl import select_gl
+    from .gl import load_mujoco
     from .options import Options
 
     options = validate(Options, dict(context.options), "the options of g2_pick_place")
-    select_gl()  # MuJoCo picks its OpenGL when it is first imported
+    load_mujoco()
     from .simulator import PickPlace
 
     return PickPlace(options)

@@ -10,8 +10,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from policy_node.errors import Failure, PolicyNodeError
-
+from .gl import cannot_render
 from .intrinsics import HEIGHT, WIDTH
 from .options import Options
 
@@ -49,11 +48,7 @@ class _Canvas:
             self.gl.make_current()
             self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
         except Exception as error:  # each OpenGL loader fails in its own way
-            raise PolicyNodeError(
-                f"MuJoCo cannot render ({error}). Install libegl1 and libopengl0, or set "
-                "MUJOCO_GL to a back end that works here.",
-                Failure.BACKEND,
-            ) from error
+            raise cannot_render(error) from error
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.context)
         self.context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         self.data = mujoco.MjData(model)
@@ -85,7 +80,7 @@ class Cameras:
         """The whole scene, with the head camera's picture in a corner."""
         size = self._model.vis.global_
         frame = np.empty((size.offheight, size.offwidth, 3), np.uint8)
-        frame = self._render(views, "spectator", frame, shadows=self._options.shadows)
+        frame = self._render(views, "spectator", frame)
         inset = cv2.resize(self.colour(views), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         frame[8 : 8 + inset.shape[0], -8 - inset.shape[1] : -8] = inset
         return frame
@@ -97,9 +92,7 @@ class Cameras:
             canvas.context.free()
             canvas.gl.free()
 
-    def _render[T: np.generic](
-        self, views: Views, camera_name: str, out: NDArray[T], shadows: bool = False
-    ) -> NDArray[T]:
+    def _render[T: np.generic](self, views: Views, camera_name: str, out: NDArray[T]) -> NDArray[T]:
         model, thread = self._model, threading.get_ident()
         if thread not in self._canvases:
             self._canvases[thread] = _Canvas(model)
@@ -113,7 +106,7 @@ class Cameras:
         camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.cam(camera_name).id
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, camera, everything, scene)
-        scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = shadows
+        scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         viewport = mujoco.MjrRect(0, 0, out.shape[1], out.shape[0])
         mujoco.mjr_render(viewport, scene, canvas.context)
         colour, depth = (out, None) if out.ndim == 3 else (None, out)

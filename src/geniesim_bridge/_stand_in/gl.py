@@ -6,16 +6,35 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from policy_node import _plugins
+from policy_node.errors import Failure, PolicyNodeError
 
-def select_gl() -> None:
-    """Default to EGL, from the interpreter's own environment if that has it."""
-    # Mesa's software renderer spends less CPU on these small scenes without its thread pool.
+
+def load_mujoco() -> None:
+    """Import MuJoCo, which picks its OpenGL at that moment. The default is EGL."""
+    _plugins.require({"mujoco": "mujoco"})
+    # Mesa's software renderer then stays on the calling thread, and leaves the other cores alone.
     os.environ.setdefault("LP_NUM_THREADS", "0")
-    if os.environ.setdefault("MUJOCO_GL", "egl") != "egl":
-        return
+    try:
+        if os.environ.setdefault("MUJOCO_GL", "egl") == "egl":
+            _prefer_own_egl()
+        import_module("mujoco")
+    except Exception as error:  # each OpenGL loader fails in its own way
+        raise cannot_render(error) from error
+
+
+def cannot_render(cause: Exception) -> PolicyNodeError:
+    return PolicyNodeError(
+        f"MuJoCo cannot render with MUJOCO_GL={os.environ.get('MUJOCO_GL')} ({cause}). Install "
+        "libegl1 and libopengl0 for egl, or set MUJOCO_GL to a back end that works here.",
+        Failure.BACKEND,
+    )
+
+
+def _prefer_own_egl() -> None:
+    """Left alone, PyOpenGL takes a system's unversioned libEGL.so over the environment's."""
     egl, gl = (Path(sys.base_prefix, "lib", name) for name in ("libEGL.so.1", "libOpenGL.so.0"))
     if egl.exists() and gl.exists():
-        # Left alone, PyOpenGL prefers a system's unversioned libEGL.so and mixes the two copies.
         os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
         platform = import_module("OpenGL.platform").PLATFORM
         platform.EGL, platform.GL = (ctypes.CDLL(str(p), ctypes.RTLD_GLOBAL) for p in (egl, gl))

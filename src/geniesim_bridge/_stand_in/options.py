@@ -11,6 +11,4 @@ class Options(Section):
     blackout: bool = False
     """The head camera's colour picture is all black."""
     control_period_s: float = Field(0.01, gt=0, le=1, multiple_of=PHYSICS_STEP_S)
-    shadows: bool = False
-    """Shadows in the picture for people. They are slow without a GPU."""
     time_limit_s: float = Field(15.0, gt=0)

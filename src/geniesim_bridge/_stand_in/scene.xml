@@ -6,7 +6,7 @@
   <visual>
     <global offwidth="960" offheight="600"/>
     <!-- Few triangles and no multisampling keep a software renderer at 30 Hz. -->
-    <quality offsamples="0" numslices="14" numstacks="6" numquads="1" shadowsize="4096"/>
+    <quality offsamples="0" numslices="14" numstacks="6" numquads="1" shadowsize="0"/>
     <headlight ambient="0.42 0.42 0.42" diffuse="0.25 0.25 0.25" specular="0 0 0"/>
     <map znear="0.01" zfar="20"/>
   </visual>
