@@ -71,7 +71,7 @@ def test_the_demonstration_never_moves_another_robot(graph, arguments, cause):
         ({"manifest": "bad.yaml"}, "bad.yaml: unknown key 'camera'"),
         ({"policy": "truncated"}, "model.safetensors is truncated"),
         ({"policy": "mismatched"}, "does not match its manifest"),
-        ({"report": "no/such/folder.json"}, "no/such"),
+        ({"report": "no/such/folder.json"}, "cannot write the report"),
     ],
     ids=str,
 )

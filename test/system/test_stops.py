@@ -101,9 +101,12 @@ def test_an_estop_from_a_second_terminal_survives_a_restart(graph, attach):
 
     vendors = {"rmw_cyclonedds_cpp", "rmw_fastrtps_cpp"} - {os.environ.get("RMW_IMPLEMENTATION")}
     command = ("ros2", "topic", "pub", "--once", "/guard/estop", "std_msgs/msg/Empty")
-    graph.start(*command, RMW_IMPLEMENTATION=min(vendors))
-    graph.wait_for_state("estopped: by its topic")
-    robot.wait_until_held()
+    for _ in range(3):
+        assert graph.start(*command, RMW_IMPLEMENTATION=min(vendors)).wait() == 0
+        graph.wait_for_state("estopped: by its topic")
+        robot.wait_until_held()
+        graph.call("guard/release")
+        graph.wait_for_state("holding")
 
 
 def test_teleop_is_clamped_or_refused_and_ctrl_c_stops_everything(graph, attach):
@@ -124,7 +127,7 @@ def test_teleop_is_clamped_or_refused_and_ctrl_c_stops_everything(graph, attach)
     assert launch.interrupt() == 0
     wait_for(lambda: robot.twists[-1] == Twist(), "the base was left moving", 5)
     assert launch.members() == []
-    assert "Traceback" not in launch.output
+    assert not any(word in launch.output for word in ("Traceback", "FATAL", "ERROR"))
 
 
 def test_nodes_do_not_outlive_a_killed_launch(graph, attach):

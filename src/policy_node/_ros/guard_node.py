@@ -9,7 +9,6 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Twist
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Empty
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
@@ -19,7 +18,7 @@ from policy_node._motion.permit import Health
 from policy_node._motion.timeline import RefusedError
 from policy_node._ros import messages
 from policy_node._ros.guard_status import GuardStatus
-from policy_node._ros.listening import BEST_EFFORT, listen
+from policy_node._ros.listening import EstopTopic, listen
 from policy_node._ros.outputs import Outputs
 from policy_node._ros.runner import parameter, run_node, steady_timer
 from policy_node._ros.sensors import Sensors
@@ -64,9 +63,7 @@ class GuardNode:
         node.create_subscription(DiagnosticStatus, "policy/status", self._on_heartbeat, 5)
         listen(node, JointState, "teleop/joint_command", self._on_teleop_joints)
         listen(node, Twist, "teleop/cmd_vel", self._on_teleop_twist)
-        # Both at once, since an e-stop cannot wait for us to notice what its publisher needs.
-        for qos in (10, BEST_EFFORT):
-            node.create_subscription(Empty, "guard/estop", lambda _: self._estop("its topic"), qos)
+        EstopTopic(node, self._estop)
         self._serve("guard/estop", lambda: self._estop("its service"))
         self._serve("guard/release", self._release)
         self._serve("policy/start", lambda: guard.start(self._sensors.now()))
@@ -145,6 +142,7 @@ class GuardNode:
     def close(self) -> None:
         """Bring the robot to rest before leaving, since it may keep the last command for ever."""
         self._guard.stop("the guard has shut down")
+        self._status.quiet = True
         repeats = 0
         while repeats < _REPEATS_AT_REST:
             self._tick()

@@ -22,6 +22,8 @@ class GuardStatus:
         self._node, self._guard, self._sensors, self._outputs = node, guard, sensors, outputs
         self._state = node.create_publisher(DiagnosticStatus, "guard/state", LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.quiet = False
+        """Publish, but no longer log."""
         self._published: object = None
         self._message = DiagnosticStatus()
         self._problems: list[str] = []
@@ -44,7 +46,7 @@ class GuardStatus:
             self._published = current
             self._publish()
             self._log_at_s = min(self._log_at_s, now.steady_s + _LOG_AFTER_S * guard.permit.armed)
-        if now.steady_s >= self._log_at_s:
+        if now.steady_s >= self._log_at_s and not self.quiet:
             self._log()
 
     def _publish(self) -> None:

@@ -16,15 +16,18 @@ from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
 
 from policy_node._interpreter import EXIT_BAD_INPUT, FAILURE_FILE
 from policy_node.errors import PolicyNodeError
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
+_ending = Future()
+
 
 class Finished(Exception):
-    """Raise this in a callback to end the node with exit code 0."""
+    """Raise this in a steady timer's callback to end the node with exit code 0."""
 
 
 class Program(Protocol):
@@ -43,8 +46,17 @@ def parameter[Value: (str, int, float, bool)](node: Node, name: str, default: Va
 
 
 def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> Any:
-    """A timer that goes on when `/clock` stops."""
-    return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    """A timer that goes on when `/clock` stops. `Finished` or `PolicyNodeError` ends the node."""
+
+    def call() -> None:
+        # The executor would log these with a traceback.
+        try:
+            if not _ending.done():
+                callback()
+        except (Finished, PolicyNodeError) as reason:
+            _ending.set_result(reason)
+
+    return node.create_timer(period_s, call, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 class _ToRos(logging.Handler):
@@ -91,7 +103,8 @@ def run_node(name: str, build: Callable[[Node], Program], arguments: list[str]) 
         # A full collection over torch's or MuJoCo's objects would stall the node for many ticks.
         gc.freeze()
         try:
-            executor.spin()
+            executor.spin_until_future_complete(_ending)
+            raise _ending.result()
         finally:
             signals.append(0)
             program.close()
