@@ -34,6 +34,20 @@ setup(
         "ros2cli.command": ["policy = policy_node._cli.ros2:PolicyCommand"],
         "policy_node.policies": [
             "native = policy_node._policies.native:NativePolicy",
+            "lerobot = policy_node._policies.lerobot:LeRobotPolicy",
+            "torch_export = policy_node._policies.exported:TorchExportPolicy",
+            "onnx = policy_node._policies.exported:OnnxPolicy",
+            "openpi = policy_node._policies.openpi:OpenPiPolicy",
+            "corobot = policy_node._policies.corobot:CorobotPolicy",
+        ],
+        "policy_node.verbs": [
+            "check = policy_node._cli.check",
+            "list = policy_node._cli.listing",
+            "serve = policy_node._cli.serve",
+        ],
+        "policy_node.hal_drivers": [
+            "ros = hal_bridge._ros.driver:RosDriver",
+            "sim = hal_bridge._sim_driver:SimDriver",
         ],
         "policy_node.simulators": [
             "g2_pick_place = geniesim_bridge._stand_in:create",

@@ -45,6 +45,10 @@ def run(module: str, arguments: list[str] | None = None) -> int:
     return _call(module, arguments)
 
 
+def policyctl() -> int:
+    return run("policy_node._cli.main")
+
+
 def command(module: str, arguments: list[str]) -> list[str]:
     """A command line that does what `run` does."""
     return [project_python(), "-P", "-m", __name__, module, *arguments]

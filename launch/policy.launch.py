@@ -1,0 +1,24 @@
+"""Run a policy on any robot. It waits for `policy/start`."""
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import OpaqueFunction
+
+from policy_node._launch.arguments import read, robot_arguments
+from policy_node._launch.stack import Stack
+from policy_node.errors import PolicyNodeError
+
+ARGUMENTS = robot_arguments(autostart=False)
+
+
+def start(context: LaunchContext) -> list[Action]:
+    values = read(context, ARGUMENTS, __file__)
+    if missing := [f"{name}:=" for name in ("profile", "policy") if not values[name]]:
+        raise PolicyNodeError(f"give {' and '.join(missing)}; `ros2 policy list` shows the choices")
+    # The robot's own drivers decide the DDS settings here, so the shell's are left as they are.
+    stack = Stack(context, values)
+    stack.preflight()
+    return stack.policy_and_guard()
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription([*(a.declare() for a in ARGUMENTS), OpaqueFunction(function=start)])
