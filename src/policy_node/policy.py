@@ -51,6 +51,16 @@ class Policy(ABC):
     def check(cls, source: str, manifest: Manifest) -> None:
         """Raise `PolicyNodeError` for what can be found wrong without loading weights."""
 
+    @classmethod
+    def state_range(
+        cls, source: str, manifest: Manifest
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+        """The training data's (minima, maxima) by state column, in the manifest's units.
+
+        None if the source does not tell. It loads no weights.
+        """
+        return None
+
     @abstractmethod
     def infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
         """One (steps, action columns) array per observation, in the manifest's units."""
