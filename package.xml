@@ -13,6 +13,7 @@
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>python3-tk</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rmw_cyclonedds_cpp</exec_depend>
   <exec_depend>ros2cli</exec_depend>
@@ -28,6 +29,7 @@
 
   <test_depend>python3-pytest</test_depend>
   <test_depend>rmw_fastrtps_cpp</test_depend>
+  <test_depend>tf2_ros_py</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -19,6 +19,8 @@ class Planner:
         """The guard's count of starts, as last heard."""
         self.latencies_s: deque[float] = deque(maxlen=200)
         self.overruns = 0
+        self.doubt = ""
+        """A warning about the last observation."""
         self._armed = armed
         self._busy_since_s: float | None = None
         self._failure = self._gap = self._bad_picture = self._warning = ""
@@ -36,7 +38,8 @@ class Planner:
 
     def poll(self, now: Now, sensor_fault: str | None) -> Request | None:
         """The request to hand to the worker, if it is time for one."""
-        self._gap = sensor_fault or ""
+        undescribed = self.session.needs_description and not self.session.description
+        self._gap = sensor_fault or "robot_description: no message yet" * undescribed
         if self._gap:
             self.session.interrupt()
         if self._busy_since_s is not None:
@@ -62,19 +65,20 @@ class Planner:
             return None
         warmed_up = bool(self.latencies_s)
         self.latencies_s.append(now.steady_s - started_s)
-        if not self.session.accept(request, result, now.ros_s):
+        chunk = self.session.accept(request, result, now.ros_s)
+        if chunk is None:
             return None
         self._bad_picture = ""
         latency_s, length_s = now.ros_s - request.time_s, result.times_s[-1]
         # The next chunk is asked for when this one arrives, and takes as long again.
-        if warmed_up and 2 * latency_s > length_s:
+        if warmed_up and self.session.manifest.mode != "sync" and 2 * latency_s > length_s:
             self.overruns += 1
             self._warning = (
                 f"overrun: inference takes more than half of the {length_s * 1e3:.0f} ms chunk, "
-                "so the robot pauses"
+                "so the robot pauses: use longer chunks, or mode:=sync"
             )
             self._warning_expiry_s = now.steady_s + latency_s + _WARNING_S
-        return result
+        return chunk
 
     def health(self, now: Now) -> tuple[Health, str]:
         if self._failure:
@@ -83,6 +87,8 @@ class Planner:
             return Health.STALE, self._gap or self._bad_picture
         if now.steady_s < self._warning_expiry_s:
             return Health.WARN, self._warning
+        if self.doubt and self._armed:
+            return Health.WARN, self.doubt
         return Health.OK, "running" if self._armed else "idle"
 
     def _fail(self, cause: str) -> None:

@@ -3,14 +3,22 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from policy_node import _document, _resources
+from policy_node import _document, _poses, _resources
 from policy_node._document import Section
 from policy_node.errors import PolicyNodeError
 from policy_node.profile import BASE_POSE, BASE_VELOCITY, Gripper, Profile
 
 __all__ = ["Manifest", "load_manifest"]
+
+_GRIPPER_CONVENTIONS = {
+    "fraction_open": {"open": 1, "closed": 0},
+    "fraction_closed": {"open": 0, "closed": 1},
+    "percent_open": {"open": 100, "closed": 0},
+    "signed_closed": {"open": -1, "closed": 1},
+    "closed_120": {"open": 0, "closed": 120},
+}
 
 
 class View(Section):
@@ -49,11 +57,13 @@ class Column(Section):
     """One value of the state or of an action. A bare name will do for SI units."""
 
     name: str
-    """A joint, or a reserved name of the base."""
+    """A joint, a reserved name of the base, or part of an end effector's pose such as `tool/x`."""
     unit: Literal["si", "degrees", "millimetres", "percent", "signed_percent"] = "si"
     """`percent` spans the joint's limits as 0 to 100, and `signed_percent` as -100 to 100."""
     gripper: Gripper | None = None
-    """The model's values for an open and a closed gripper, in place of `unit`."""
+    """The model's values for an open and a closed gripper, in place of `unit`. Or a convention:
+    `fraction_open` (1 open, 0 closed), `fraction_closed` (0, 1), `percent_open` (100, 0),
+    `signed_closed` (-1, 1) or `closed_120` (0, 120)."""
     scale: float = 1.0
     """The model's value times `scale`, plus `offset`, is the value in `unit`."""
     offset: float = 0.0
@@ -63,6 +73,13 @@ class Column(Section):
     @classmethod
     def _from_name(cls, data: Any) -> Any:
         return {"name": data} if isinstance(data, str | int) else data
+
+    @field_validator("gripper", mode="before")
+    @classmethod
+    def _from_convention(cls, value: Any) -> Any:
+        if isinstance(value, str) and value not in _GRIPPER_CONVENTIONS:
+            raise ValueError(f"unknown convention {_document.choices(value, _GRIPPER_CONVENTIONS)}")
+        return _GRIPPER_CONVENTIONS[value] if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -94,8 +111,14 @@ class Manifest(Section):
     """The rate of the training data. By default, the profile's `action_rate_hz`."""
     history: int = Field(default=1, ge=1, le=256)
     """How many observations the model takes, one step apart. A short history repeats the first."""
+    mode: Literal["async", "ensemble", "sync"] = "async"
+    """`async` infers while the last chunk runs. `ensemble` infers at every step and averages the
+    chunks that overlap. `sync` runs a chunk to its end, and infers while the robot stands."""
+    ensemble_decay: float = Field(default=0.01, ge=-1, le=1)
+    """In an ensemble the i-th oldest chunk has the weight exp(-decay · i), as in ACT."""
     replan_steps: int | None = Field(default=None, ge=1)
-    """The steps between observations. By default half a chunk, or fewer if the model is slow."""
+    """The steps between observations. By default half a chunk, or fewer if the model is slow.
+    In `sync` mode, the steps of each chunk that are run."""
     timeout_s: PositiveFloat = 5.0
     """The policy has failed when one inference takes longer than this."""
     warmup_timeout_s: PositiveFloat = 120.0
@@ -123,8 +146,9 @@ class Manifest(Section):
                 f"[{', '.join(profile.cameras)}]. Map them in the manifest, as in "
                 "`cameras: [{key: MODEL_NAME, camera: PROFILE_NAME, ...}]`"
             )
+        _poses.check_columns(profile, self.state, self.actions)
         for action in self.actions:
-            if action.name not in profile.action_names:
+            if action.name not in profile.action_names and not _poses.owner(profile, action.name):
                 known = _document.choices(action.name, profile.action_names)
                 raise PolicyNodeError(f"the profile cannot command the policy's action {known}")
         joints = {joint.name: joint for joint in profile.joints}

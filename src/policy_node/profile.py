@@ -1,5 +1,6 @@
 """A profile describes a robot: what it senses, what may be commanded, and within which limits."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from policy_node import _document, _resources
 from policy_node._document import Section
+from policy_node.errors import PolicyNodeError
 
 __all__ = ["BASE_POSE", "BASE_VELOCITY", "Profile", "load_profile"]
 
@@ -112,15 +114,38 @@ class Base(Section):
 
 class Command(Section):
     topic: _Topic
-    """Where the guard publishes."""
-    type: Literal["JointState", "Twist", "TwistStamped"]
-    """The message type. Twists drive the base, and the others drive joints."""
+    """Where the guard publishes, or the action's name."""
+    type: Literal[
+        "JointState",
+        "Twist",
+        "TwistStamped",
+        "Float64MultiArray",
+        "JointTrajectory",
+        "GripperCommand",
+        "ParallelGripperCommand",
+    ]
+    """Twists drive the base, and the others drive joints. The last two are actions."""
     joints: tuple[str, ...] | None = None
     """The joints that it carries, in order. By default, all of them."""
+    max_effort: PositiveFloat | None = None
+    """For a gripper action (N or N·m). By default the controller's own."""
 
     @property
     def drives_base(self) -> bool:
         return self.type in ("Twist", "TwistStamped")
+
+    @property
+    def is_action(self) -> bool:
+        return self.type.endswith("GripperCommand")
+
+
+class EndEffector(Section):
+    link: str
+    """The URDF link whose pose policies read and command."""
+    base_link: str
+    """The URDF link in whose frame that pose is given."""
+    joints: tuple[str, ...] = Field(min_length=1)
+    """Every joint that moves between the two."""
 
 
 class Profile(Section):
@@ -140,6 +165,10 @@ class Profile(Section):
     """The joints that may be commanded."""
     base: Base | None = None
     """A mobile base's limits."""
+    end_effectors: dict[str, EndEffector] = Field(default={})
+    """By the names that manifests use, as in `tool/x`."""
+    urdf: Path | None = None
+    """A URDF file, relative to the profile. By default it comes from `robot_description`."""
     commands: tuple[Command, ...] = Field(min_length=1)
     """Where commands go. Every joint, and the base, needs exactly one."""
     action_rate_hz: float = Field(default=30.0, gt=0, le=1000)
@@ -183,10 +212,14 @@ class Profile(Section):
                 if not names:
                     raise ValueError(f"commands: {command.topic} has no joints to carry")
                 carried += command.joints or names
+            if command.is_action and len(command.joints or names) != 1:
+                raise ValueError(f"commands: the action {command.topic} takes exactly one joint")
         _document.require_unique("commands: joint", carried)
-        for name in carried:
+        if "base" in self.end_effectors:
+            raise ValueError("end_effectors: the name 'base' is reserved")
+        for name in (*carried, *(n for e in self.end_effectors.values() for n in e.joints)):
             if name not in names:
-                raise ValueError(f"commands: unknown joint {_document.choices(name, names)}")
+                raise ValueError(f"unknown joint {_document.choices(name, names)}")
         if left_out := [name for name in names if name not in carried]:
             raise ValueError(f"commands: nothing carries {', '.join(left_out)}")
         return self
@@ -194,4 +227,11 @@ class Profile(Section):
 
 def load_profile(name_or_path: str | Path) -> Profile:
     """Read a bundled profile or a file."""
-    return _document.read(Profile, _resources.find("profiles", name_or_path))
+    path = _resources.find("profiles", name_or_path)
+    profile = _document.read(Profile, path)
+    if profile.urdf is None:
+        return profile
+    urdf = path.parent / os.path.expanduser(profile.urdf)
+    if not urdf.is_file():
+        raise PolicyNodeError(f"{path}: urdf: {urdf} is not a file")
+    return profile.model_copy(update={"urdf": urdf})

@@ -1,27 +1,30 @@
 """A session is the unit of inference: one robot's or one rollout's history and policy state."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from policy_node import _poses
 from policy_node._observe.cdr import MalformedError
 from policy_node._observe.history import History
 from policy_node._observe.images import Picture, prepare
-from policy_node._observe.units import Units, absolute_targets, kind_of
+from policy_node._observe.units import Units, accumulate, kind_of, to_si
+from policy_node._schedule import Schedule
 from policy_node.chunk import Chunk
 from policy_node.errors import Failure, PolicyNodeError
-from policy_node.manifest import Manifest
+from policy_node.manifest import Column, Manifest
 from policy_node.policy import Observation, Policy
 from policy_node.profile import Profile
+
+if TYPE_CHECKING:
+    from policy_node._kinematics import Arm
 
 __all__ = ["PictureError", "Request", "Session", "answer"]
 
 _MAX_STEPS = 2000
-# Ask for the next chunk this many inference times before the last one ends.
-_LATENCY_MARGIN = 1.5
 
 
 class PictureError(PolicyNodeError):
@@ -55,9 +58,20 @@ class Request:
                 images[view.key] = np.stack([prepare(p, view) for p in self._pictures[view.source]])
             except MalformedError as error:
                 raise PictureError(view.source, str(error)) from None
-        state = session._state_units.to_model(self._states)
-        executed = session._action_units.to_model(self._executed)
+        state = session._state_units.to_model(
+            self._with_poses(self._states, session.manifest.state)
+        )
+        sent = self._with_poses(self._executed, session.manifest.actions)
+        executed = session._action_units.to_model(sent)
         return Observation(images, state, self._task, self.time_s, executed, self._memory)
+
+    def _with_poses(
+        self, rows: list[Mapping[str, float]], columns: Sequence[Column]
+    ) -> list[Mapping[str, float]]:
+        for name in _poses.used(self._session._profile, columns):
+            arm = self._session._arm(name)
+            rows = [{**row, **arm.pose_columns(row)} for row in rows]
+        return rows
 
     def chunk(self, actions: Any) -> Chunk:
         """Turn the policy's answer into a chunk. Raises `PolicyNodeError`."""
@@ -76,20 +90,38 @@ class Request:
                 f"the policy's action for {units.names[column]} is not finite at step {step}",
                 Failure.RUNTIME,
             )
-        values = absolute_targets(
-            rows, session.manifest.actions, units, self._states[-1], session.period_s
-        )
-        return Chunk(
-            units.names, self.time_s, np.arange(1, len(rows) + 1) * session.period_s, values
-        )
+        actions, observed = session.manifest.actions, self._states[-1]
+        columns = {}
+        for index, action in enumerate(actions):
+            columns[action.name] = to_si(rows[:, index], action, units, index, session.period_s)
+        for name in _poses.used(session._profile, actions):
+            own = [
+                action for action in actions if _poses.owner(session._profile, action.name) == name
+            ]
+            steps = {action: columns.pop(action.name) for action in own}
+            columns |= session._arm(name).solve(steps, observed)
+        for action in actions:
+            if action.name in columns and kind_of(action) != "absolute":
+                columns[action.name] = (
+                    accumulate(columns[action.name], action) + observed[action.name]
+                )
+        times_s = np.arange(1, len(rows) + 1) * session.period_s
+        return Chunk(tuple(columns), self.time_s, times_s, np.column_stack(list(columns.values())))
 
 
-def answer(policy: Policy, requests: Sequence[Request]) -> list[Chunk]:
+def answer(
+    policy: Policy,
+    requests: Sequence[Request],
+    on_observation: Callable[[Observation], None] = lambda _: None,
+) -> list[Chunk]:
     """Run `policy` once on a batch of requests, each from another session."""
     for request in requests:
         while request._finished_memories:
             policy.forget(request._finished_memories.pop())
-    answers = policy.infer([request.observation() for request in requests])
+    observations = [request.observation() for request in requests]
+    for observation in observations:
+        on_observation(observation)
+    answers = policy.infer(observations)
     return [request.chunk(actions) for request, actions in zip(requests, answers, strict=True)]
 
 
@@ -97,7 +129,7 @@ class Session:
     """Takes ROS time as an argument, so it runs in real time or in lock-step.
 
     Feed it with `put_picture`, `put_state` and `put_executed`. When it is `due`, take a
-    `request`, have it answered by `answer`, and pass the chunk to `accept` before running it.
+    `request`, have it answered by `answer`, and run what `accept` makes of the chunk.
     """
 
     def __init__(self, profile: Profile, manifest: Manifest) -> None:
@@ -107,9 +139,18 @@ class Session:
         self.period_s = 1 / (manifest.rate_hz or profile.action_rate_hz)
         self.cameras = tuple(dict.fromkeys(view.source for view in manifest.cameras))
         """The profile's cameras that it needs."""
-        anchors = [action for action in manifest.actions if kind_of(action) != "absolute"]
-        self.state_names = tuple(dict.fromkeys(c.name for c in (*manifest.state, *anchors)))
+        anchors = [
+            a for a in manifest.actions if kind_of(a) != "absolute" or _poses.owner(profile, a.name)
+        ]
+        self.state_names = _poses.as_joints(profile, (*manifest.state, *anchors))
         """The joints and the base's values that it needs."""
+        self.command_names = _poses.as_joints(profile, manifest.actions)
+        """The joints and the base's axes that its chunks command."""
+        self.needs_description = bool(_poses.used(profile, (*manifest.state, *manifest.actions)))
+        self.description = profile.urdf.read_bytes() if profile.urdf else b""
+        """The robot's URDF, which end effectors need."""
+        self._profile = profile
+        self._schedule = Schedule(manifest, self.period_s)
         self._state_units = Units(manifest.state, profile)
         self._action_units = Units(manifest.actions, profile)
         self._ages_s = [age * self.period_s for age in reversed(range(manifest.history))]
@@ -137,7 +178,7 @@ class Session:
     def interrupt(self) -> None:
         """The robot has stopped: drop the request under way, and plan again at once."""
         self._pending: Request | None = None
-        self._due_s = self._chunk_end_s = -np.inf
+        self._schedule.clear()
 
     def close(self, policy: Policy) -> None:
         """Let `policy` release what it holds for this session."""
@@ -164,18 +205,22 @@ class Session:
             self._next_executed_s = time_s + self.period_s - behind_s % self.period_s
 
     @property
+    def missing(self) -> list[str]:
+        """The inputs that have not arrived since the last reset."""
+        missing = [name for name, history in self._pictures.items() if not history]
+        missing += [name for name in self.state_names if name not in self._state]
+        return missing + ["robot_description"] * (self.needs_description and not self.description)
+
+    @property
     def ready(self) -> bool:
-        """Whether every input has arrived since the last reset."""
-        return all(self._pictures.values()) and bool(self._states or not self.state_names)
+        return not self.missing
 
     def due(self, time_s: float) -> bool:
         """Whether to ask for the next chunk now, so that it arrives before the last one ends."""
-        return self._pending is None and time_s >= self._due_s - 1e-6 and self.ready
+        return self._pending is None and time_s >= self._schedule.due_s - 1e-6 and self.ready
 
     def request(self, time_s: float) -> Request:
-        if not self.ready:
-            missing = [name for name, history in self._pictures.items() if not history]
-            missing += [name for name in self.state_names if name not in self._state]
+        if missing := self.missing:
             raise PolicyNodeError(f"no input yet for {', '.join(missing)}", Failure.RUNTIME)
         self._pending = Request(
             time_s,
@@ -192,18 +237,15 @@ class Session:
         self._next_executed_s = time_s + self.period_s
         return self._pending
 
-    def accept(self, request: Request, chunk: Chunk, time_s: float) -> bool:
-        """Note a chunk's arrival. False means that it is outdated and must not be run."""
+    def accept(self, request: Request, chunk: Chunk, time_s: float) -> Chunk | None:
+        """Note a chunk's arrival and return what to run, or None if it is outdated."""
         if request is not self._pending:
-            return False
+            return None
         self._pending = None
-        latency_s, length_s = time_s - request.time_s, float(chunk.times_s[-1])
-        # The guard skips only the steps during which the last chunk was still running.
-        start_s = time_s - max(0.0, min(time_s, self._chunk_end_s) - request.time_s)
-        self._chunk_end_s = start_s + length_s
-        steps = self.manifest.replan_steps
-        self._due_s = min(
-            start_s + (steps * self.period_s if steps else length_s / 2),
-            self._chunk_end_s - _LATENCY_MARGIN * latency_s - self.period_s,
-        )
-        return True
+        return self._schedule.add(chunk, time_s)
+
+    def _arm(self, name: str) -> "Arm":
+        # MuJoCo and mink are loaded only for a policy that uses poses.
+        from policy_node._kinematics import arm
+
+        return arm(self.description, name, self._profile.end_effectors[name], self._profile.joints)

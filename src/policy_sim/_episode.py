@@ -47,8 +47,8 @@ def run_episode(
                 request = session.request(now.ros_s)
                 under_way = request, answer(policy, [request])[0]
             if under_way and now.ros_s >= under_way[0].time_s + latency_s - 1e-9:
-                session.accept(*under_way, now.ros_s)
-                guard.offer(under_way[1], now)
+                if chunk := session.accept(*under_way, now.ros_s):
+                    guard.offer(chunk, now)
                 under_way = None
 
             output = guard.tick(now)

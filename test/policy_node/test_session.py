@@ -7,6 +7,7 @@ from policy_node._motion.guard import Now
 from policy_node._motion.permit import Health
 from policy_node._observe import images
 from policy_node._observe.frames import CompressedFrame
+from policy_node._observe.units import unfamiliar
 from policy_node._planner import Planner
 from policy_node.errors import PolicyNodeError
 from policy_node.policy import Policy
@@ -210,3 +211,39 @@ def test_a_picture_that_cannot_be_decoded_is_a_gap_until_one_can():
     assert planner.health(now)[0] is Health.STALE
     assert planner.finish(request, request.chunk(RAMP), now)
     assert planner.health(now)[0] is Health.OK
+
+
+def test_a_synchronous_policy_sees_the_robot_at_rest_and_runs_every_step():
+    bench, planner = closed_loop(0.8, 5.5, mode="sync", replan_steps=10)
+    assert planner.health(bench.now) == (Health.OK, "running")
+    assert np.diff(bench.j1).min() >= -1e-9
+    assert bench.j1[-1] == pytest.approx(0.1 * bench.guard.counts["chunks"], abs=1e-3)
+    assert bench.guard.counts["chunks"] == 4
+
+
+def test_an_ensemble_weights_the_oldest_chunk_most():
+    session = fed(mode="ensemble", ensemble_decay=np.log(2), actions=["j1"])
+    for step, value in enumerate([0.0, 0.7, 1.4]):
+        assert session.due(step / 30)
+        request = session.request(step / 30)
+        chunk = session.accept(request, request.chunk(np.full((3, 1), value)), step / 30)
+    assert chunk.values[:, 0] == pytest.approx([(0.35 + 0.35) / 1.75, (0.7 + 0.7) / 1.5, 1.4])
+
+
+@pytest.mark.parametrize("latency_s", [0, 0.2])
+def test_an_ensembled_ramp_never_pauses(latency_s):
+    bench, _ = closed_loop(latency_s, 4, mode="ensemble")
+    assert (np.diff(bench.j1[15:]) / TICK_S).min() > 0.15
+
+
+def test_gripper_conventions_apply_to_state_and_action_separately():
+    state = [{"name": "grip", "gripper": "percent_open"}]
+    request = fed(state=state, actions=[{"name": "grip", "gripper": "closed_120"}]).request(0)
+    assert request.observation().state.tolist() == [[100]]
+    assert request.chunk([[60]]).values.tolist() == [[pytest.approx(-0.3925)]]
+
+
+def test_a_state_far_outside_the_training_range_is_named():
+    lowest, highest = np.array([20.0, -5]), np.array([90.0, 5])
+    assert unfamiliar(["j1", "j2"], np.array([100, 0]), lowest, highest) == ""
+    assert unfamiliar(["j1", "j2"], np.array([50, 45]), lowest, highest).startswith("j2 is 45")

@@ -57,20 +57,26 @@ class Timeline:
         if skipped_s > 0 and skipped_s >= times[-1] - 1e-3:
             return False
         start = _interpolate(times, rows, skipped_s)[0][: self._count]
-        gap = self._joints.position - self._joints.clip(start)
         for column in np.flatnonzero(np.abs(self._joints.position - start) > self._max_jump)[:1]:
             raise RefusedError(
                 f"{self._names[column]} starts at {start[column]:.3g}, more than max_jump "
                 f"({self._max_jump[column]:g}) from its command {self._joints.position[column]:.3g}"
             )
 
+        if times[0] > 0 and len(times) > 1:
+            # Lead into the first row at its speed, or frequent chunks would each start with a stop.
+            lead = rows[:1].copy()
+            share = min(times[0] / (times[1] - times[0]), 1.0) * self._blended
+            lead[0, : self._count] -= (rows[1] - rows[0])[: self._count] * share
+            times, rows = np.append(0.0, times), np.vstack([lead, rows])
         wanted, self._twists = rows[:, : self._count], np.nan_to_num(rows[:, self._count :])
         self._targets = self._joints.clip(wanted)
-        beyond = (np.abs(wanted - self._targets) > 1e-3).any(axis=0)
+        beyond = (np.abs(wanted - self._targets) > 1e-3)[-len(chunk.times_s) :].any(axis=0)
         self.clamped = [self._names[column] for column in np.flatnonzero(beyond)]
         self._lowest = np.minimum.accumulate(self._targets[::-1])[::-1]
         self._highest = np.maximum.accumulate(self._targets[::-1])[::-1]
         self._times, self._origin_s, self._accepted_s = times, now_s - skipped_s, now_s
+        gap = self._joints.position - _interpolate(times, self._targets, skipped_s)[0]
         self._gap = np.where(self._blended, gap, 0.0)
         self._fade_s = min(self._blend_s, times[-1] - skipped_s)
         if now_s > self.end_s:
@@ -114,7 +120,7 @@ class Timeline:
 
 def _interpolate(times: Vector, rows: Vector, time_s: float) -> tuple[Vector, Vector, int]:
     """The value, its slope, and the index of the row that comes next."""
-    after = int(times.searchsorted(time_s))
+    after = int(times.searchsorted(time_s, "right"))
     if after in (0, len(times)):
         row = min(after, len(times) - 1)
         return rows[row], np.zeros(rows.shape[1]), row

@@ -44,18 +44,31 @@ def kind_of(action: Action) -> str:
     return "absolute" if action.name in BASE_VELOCITY else action.kind
 
 
-def absolute_targets(
-    rows: NDArray[Any],
-    actions: Sequence[Action],
-    units: Units,
-    observed: Mapping[str, float],
-    period_s: float,
+def to_si(
+    column: NDArray[Any], action: Action, units: Units, index: int, period_s: float
 ) -> NDArray[np.float64]:
-    """A model's (steps, actions) as absolute SI values. A difference takes no offset."""
-    values: NDArray[np.float64] = rows * units.gain
-    for index, action in enumerate(actions):
-        column, kind = values[:, index], kind_of(action)
-        if kind in ("delta", "velocity"):
-            column[:] = np.cumsum(column) * (period_s if kind == "velocity" else 1)
-        column += units.bias[index] if kind == "absolute" else observed[action.name]
+    """One column of a model's chunk in SI units. A difference takes no offset."""
+    values: NDArray[np.float64] = column.astype(float) * units.gain[index]
+    if kind_of(action) == "absolute":
+        values += units.bias[index]
+    elif kind_of(action) == "velocity":
+        values *= period_s
     return values
+
+
+def accumulate(differences: NDArray[np.float64], action: Action) -> NDArray[np.float64]:
+    """Each step's distance from the observed value."""
+    return differences if action.kind == "relative" else np.cumsum(differences)
+
+
+def unfamiliar(
+    names: Sequence[str], state: NDArray[Any], lowest: NDArray[Any], highest: NDArray[Any]
+) -> str:
+    """A warning if `state` lies outside the training range by more than half of its width."""
+    margin = np.maximum((highest - lowest) / 2, 0.1)
+    for index in np.flatnonzero((state < lowest - margin) | (state > highest + margin)):
+        return (
+            f"{names[index]} is {state[index]:.3g} in the model's units, far outside its training "
+            f"range ({lowest[index]:.3g} to {highest[index]:.3g}): check the units and the pose"
+        )
+    return ""

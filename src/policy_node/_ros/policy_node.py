@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 
@@ -13,18 +14,23 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
+from policy_node._document import validate
 from policy_node._motion.guard import Now
 from policy_node._motion.permit import Health
 from policy_node._observe.camera import CameraSensor
 from policy_node._observe.images import Picture
 from policy_node._observe.inputs import JointSensor
+from policy_node._observe.units import unfamiliar
 from policy_node._planner import Planner
 from policy_node._ros import messages
 from policy_node._ros.listening import BEST_EFFORT, listen
 from policy_node._ros.runner import LATCHED, parameter, run_node, steady_timer
+from policy_node._ros.seen import SeenPictures
 from policy_node._ros.sensors import Sensors
 from policy_node.chunk import Chunk
 from policy_node.loading import find_policy
+from policy_node.manifest import Manifest
+from policy_node.policy import Observation
 from policy_node.profile import JointStates, load_profile
 from policy_node.session import Request, Session, answer
 
@@ -38,6 +44,10 @@ class PolicyNode:
         source = find_policy(
             parameter(node, "policy", ""), profile, parameter(node, "manifest", "")
         )
+        if mode := parameter(node, "mode", ""):
+            fields = source.manifest.model_dump(exclude_unset=True) | {"mode": mode}
+            source = replace(source, manifest=validate(Manifest, fields, "the parameter"))
+        self._state_range = source.plugin.state_range(source.source, source.manifest)
         self._policy = source.load(parameter(node, "device", "auto"))
         self._node = node
         self._session = session = Session(profile, source.manifest)
@@ -56,11 +66,12 @@ class PolicyNode:
                 CameraSensor(profile.cameras[camera]), partial(self._on_frame, camera)
             )
         self._sensors.add_state(session.state_names, self._on_state)
-        self._sent = JointSensor(
-            JointStates(topic="sent"), [a.name for a in source.manifest.actions]
-        )
+        self._sent = JointSensor(JointStates(topic="sent"), session.command_names)
         node.create_subscription(JointState, "guard/command", self._on_sent, BEST_EFFORT, raw=True)
         node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
+        if session.needs_description and not session.description:
+            node.create_subscription(String, "robot_description", self._on_description, LATCHED)
+        self._seen = SeenPictures(node, source.manifest)
         listen(node, String, "policy/task", self._on_task, latched=True)
         node.create_service(Trigger, "policy/reset", self._on_reset)
         steady_timer(node, _TICK_S, self._tick)
@@ -85,6 +96,9 @@ class PolicyNode:
         armed = messages.values_of(message).get("armed") == "true"
         self._planner.follow_guard(armed, messages.epoch_of(message) or 0)
 
+    def _on_description(self, message: String) -> None:
+        self._session.description = message.data.encode()
+
     def _on_task(self, message: String) -> None:
         self._session.task = message.data
 
@@ -108,10 +122,16 @@ class PolicyNode:
             request = self._requests.get()
             result: Chunk | Exception
             try:
-                (result,) = answer(self._policy, [request])
+                (result,) = answer(self._policy, [request], self._on_observation)
             except Exception as error:
                 result = error
             self._node.executor.create_task(self._finish, request, result)
+
+    def _on_observation(self, observation: Observation) -> None:
+        self._seen.publish(observation)
+        if self._state_range is not None:
+            names = [column.name for column in self._session.manifest.state]
+            self._planner.doubt = unfamiliar(names, observation.state[-1], *self._state_range)
 
     def _finish(self, request: Request, result: Chunk | Exception) -> None:
         now = self._sensors.now()
