@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from policy_node import _document, _plugins, _resources
+from policy_node._policies import hub, layout
 from policy_node._policies.device import check_name, torch_device
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.manifest import Manifest, load_manifest
@@ -38,27 +39,57 @@ class PolicySource:
 
 
 def find_policy(policy: str, profile: Profile, manifest: str | Path | None = None) -> PolicySource:
-    """Resolve a bundled name, a plugin's name, a checkpoint folder or `PLUGIN://ADDRESS`."""
+    """Resolve a bundled name, a plugin's name, a checkpoint, `hf://REPO` or `PLUGIN://ADDRESS`."""
     described = load_manifest(manifest) if manifest else None
     scheme, is_address, _ = policy.partition("://")
+    from_hub = policy.startswith(hub.SCHEME)
     bundled, plugins = _resources.bundled("policies"), _plugins.registered("policies")
-    path = bundled.get(policy) or Path(policy).expanduser()
-    if is_address or policy in plugins:
+    if (is_address and not from_hub) or policy in plugins:
         backend, source = scheme, policy
-    elif policy and path.is_dir():
-        if not described and not (path / _MANIFEST_FILE).exists():
-            raise PolicyNodeError(f"{path} has no {_MANIFEST_FILE}", Failure.ASSET)
-        described = described or load_manifest(path / _MANIFEST_FILE)
-        backend, source = described.backend, str(path)
     else:
-        known = _document.choices(policy, [*bundled, *plugins])
-        raise PolicyNodeError(f"no checkpoint folder or policy {known}", Failure.ASSET)
+        path = hub.download(policy) if from_hub else bundled.get(policy, Path(policy).expanduser())
+        if not (policy and path.exists()):
+            known = _document.choices(policy, [*bundled, *plugins])
+            raise PolicyNodeError(f"no checkpoint folder or policy {known}", Failure.ASSET)
+        described = described or _own_manifest(path)
+        backend, source = _backend(path, described), str(path)
+        if from_hub and backend == "torch_export":
+            raise PolicyNodeError(
+                f"{policy}: a .pt2 file can run code as it loads, so none is taken from the Hub. "
+                "If you trust it, download it and name the file",
+                Failure.ASSET,
+            )
 
     plugin = _plugins.load("policies", backend)
     _plugins.require(plugin.requires)
     described = described or plugin.describe(source, profile)
     if described is None:
-        raise PolicyNodeError(f"the policy '{policy}' needs a manifest")
+        raise PolicyNodeError(f"the policy '{policy}' needs a manifest: name one with `manifest`")
     described.check_against(profile)
     plugin.check(source, described)
     return PolicySource(plugin, source, described)
+
+
+def _own_manifest(path: Path) -> Manifest | None:
+    for folder in (path, layout.lerobot_folder(path)):
+        if folder and (folder / _MANIFEST_FILE).is_file():
+            return load_manifest(folder / _MANIFEST_FILE)
+    return None
+
+
+def _backend(path: Path, manifest: Manifest | None) -> str:
+    if manifest and "backend" in manifest.model_fields_set:
+        return manifest.backend
+    if plain := layout.backend_of(path):
+        return plain
+    if not path.is_dir():
+        raise PolicyNodeError(
+            f"{path} is not a .pt2 or .onnx file. Name the checkpoint's folder, or give the "
+            "manifest a `backend`",
+            Failure.ASSET,
+        )
+    if not manifest:
+        raise PolicyNodeError(
+            f"{path} has no {_MANIFEST_FILE}, and no LeRobot checkpoint", Failure.ASSET
+        )
+    return manifest.backend

@@ -1,0 +1,128 @@
+"""Policies that run a model exported by `torch.export` or to ONNX."""
+
+import logging
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from policy_node.errors import Failure, PolicyNodeError
+from policy_node.manifest import Manifest
+from policy_node.policy import Observation, Policy
+
+from .signature import Signature, Tensor
+
+_log = logging.getLogger("policy_node")
+
+
+class TorchExportPolicy(Policy):
+    """A .pt2 file from torch.export."""
+
+    requires: ClassVar[Mapping[str, str]] = {"torch": "torch"}
+
+    def __init__(self, source: str, manifest: Manifest, device: str) -> None:
+        import torch
+        from torch.export.passes import move_to_device_pass
+
+        super().__init__(source, manifest, device)
+        path = _model_file(source, ".pt2", manifest)
+        try:
+            program = torch.export.load(path)
+        except Exception as error:  # torch has no class for a bad file
+            raise _unreadable(path, error, f"torch {torch.__version__}") from error
+        values = {node.name: node.meta.get("val") for node in program.graph.nodes}
+
+        def declared(name: Any) -> Tensor:
+            value = values.get(name)
+            if not isinstance(value, torch.Tensor):
+                raise PolicyNodeError(f"{path} must take and give only tensors, not {name!r}")
+            return Tensor.of(name, str(value.dtype).removeprefix("torch."), value.shape)
+
+        names = program.graph_signature
+        inputs = [declared(name) for name in names.user_inputs]
+        self._signature = Signature(path, inputs, declared(names.user_outputs[0]), manifest)
+        self._structure = program.call_spec
+        self._module = move_to_device_pass(program, device).module()
+
+    @classmethod
+    def check(cls, source: str, manifest: Manifest) -> None:
+        path = _model_file(source, ".pt2", manifest)
+        if not zipfile.is_zipfile(path):
+            raise PolicyNodeError(f"{path} is truncated or is not a .pt2 file", Failure.ASSET)
+
+    def infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
+        return [self._predict(observation) for observation in batch]
+
+    def _predict(self, observation: Observation) -> NDArray[Any]:
+        import torch
+
+        arrays = self._signature.feed(observation).values()
+        tensors = [torch.from_numpy(array).to(self.device) for array in arrays]
+        arguments, keywords = self._structure.in_spec.unflatten(tensors)
+        with torch.inference_mode():
+            first = self._structure.out_spec.flatten_up_to(self._module(*arguments, **keywords))[0]
+        return self._signature.chunk(first.float().cpu().numpy())
+
+
+class OnnxPolicy(Policy):
+    """An .onnx file, on ONNX Runtime."""
+
+    requires: ClassVar[Mapping[str, str]] = {"onnxruntime": "onnxruntime"}
+
+    def __init__(self, source: str, manifest: Manifest, device: str) -> None:
+        import onnxruntime
+
+        super().__init__(source, manifest, device)
+        path = _model_file(source, ".onnx", manifest)
+        providers: list[Any] = ["CPUExecutionProvider"]
+        if device != "cpu" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            providers.insert(0, ("CUDAExecutionProvider", {"device_id": device[5:] or "0"}))
+        elif device.startswith("cuda"):
+            _log.warning("device %s needs the package onnxruntime-gpu: using the CPU", device)
+        options = onnxruntime.SessionOptions()
+        # Spinning between inferences would take cores from the guard and the drivers.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, providers)
+        except Exception as error:  # its errors share no base class
+            raise _unreadable(path, error, f"onnxruntime {onnxruntime.__version__}") from error
+
+        def declared(value: Any) -> Tensor:
+            kind = value.type.removeprefix("tensor(").removesuffix(")")
+            dtype = {"float": "float32", "double": "float64"}.get(kind, kind)
+            return Tensor.of(value.name, dtype, value.shape)
+
+        inputs = [declared(value) for value in self._session.get_inputs()]
+        output = declared(self._session.get_outputs()[0])
+        self._signature = Signature(path, inputs, output, manifest)
+
+    @classmethod
+    def check(cls, source: str, manifest: Manifest) -> None:
+        _model_file(source, ".onnx", manifest)
+
+    def infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
+        feeds = (self._signature.feed(observation) for observation in batch)
+        return [self._signature.chunk(self._session.run(None, feed)[0]) for feed in feeds]
+
+
+def _model_file(source: str, suffix: str, manifest: Manifest) -> Path:
+    if manifest.options:
+        raise PolicyNodeError(f"a {suffix} model takes no options: {', '.join(manifest.options)}")
+    path = Path(source)
+    files = [path] if path.is_file() else sorted(path.glob(f"*{suffix}"))
+    if len(files) != 1:
+        found = ", ".join(file.name for file in files) or "none"
+        raise PolicyNodeError(
+            f"name a {suffix} file, or a folder with exactly one; '{source}' has {found}",
+            Failure.ASSET,
+        )
+    return files[0]
+
+
+def _unreadable(path: Path, error: Exception, runtime: str) -> PolicyNodeError:
+    return PolicyNodeError(
+        f"{path} is truncated, or is not a model that {runtime} can run: {error!s:.300}",
+        Failure.ASSET,
+    )

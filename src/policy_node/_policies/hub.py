@@ -1,0 +1,62 @@
+"""Checkpoints on the Hugging Face Hub."""
+
+import json
+import logging
+import re
+from pathlib import Path
+
+from policy_node import _plugins
+from policy_node.errors import Failure, PolicyNodeError
+
+SCHEME = "hf://"
+
+_log = logging.getLogger("policy_node")
+# Data only: no pickle and no Python file is fetched.
+_WANTED = ["*.json", "*.safetensors", "*.onnx", "*.onnx.data", "*.txt", "*.model", "manifest.yaml"]
+_UNWANTED = ["checkpoints/*", "*training_state/*"]
+
+
+def download(address: str) -> Path:
+    """The folder of `hf://OWNER/NAME[@REVISION]` in the Hub's cache, which also serves offline."""
+    match = re.fullmatch(r"([\w.-]+/[\w.-]+)/?(?:@(\S+))?", address.removeprefix(SCHEME))
+    if not match:
+        raise PolicyNodeError(f"'{address}' is not hf://OWNER/NAME or hf://OWNER/NAME@REVISION")
+    _plugins.require({"huggingface_hub": "huggingface_hub"})
+    from huggingface_hub import snapshot_download
+
+    _log.info("fetching %s, unless it is in the cache", address)
+    try:
+        folder = snapshot_download(
+            match[1], revision=match[2], allow_patterns=_WANTED, ignore_patterns=_UNWANTED
+        )
+    except Exception as error:  # the Hub's client lets its HTTP library's errors through
+        raise PolicyNodeError(f"cannot download {address}: {_why(error)}", Failure.ASSET) from None
+    _refuse_code(address, Path(folder))
+    return Path(folder)
+
+
+def _why(error: Exception) -> str:
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    status = getattr(response, "status_code", None)
+    if status in (401, 403, 404):
+        return (
+            f"the Hub answered {status}. Check the name and the revision. A private or gated "
+            "model needs `hf auth login` or HF_TOKEN, and its terms accepted on its page"
+        )
+    cause = " ".join(str(error).split())[:300]
+    return f"{cause}. Check the network and the disk, or name a folder in its place"
+
+
+def _refuse_code(address: str, folder: Path) -> None:
+    """LeRobot calls whatever class a processor's file names, with that file's arguments."""
+    for path in folder.rglob("*processor.json"):
+        try:
+            named = [s for s in json.loads(path.read_bytes())["steps"] if "registry_name" not in s]
+        except (ValueError, KeyError, TypeError):
+            continue  # the backend reports a damaged file
+        if named:
+            raise PolicyNodeError(
+                f"{address}: {path.name} would run code that it names itself: {named[0]!s:.200}. "
+                f"If you trust it, name its folder as the policy: {folder}",
+                Failure.ASSET,
+            )

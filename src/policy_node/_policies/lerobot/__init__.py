@@ -1,0 +1,61 @@
+"""The policy that runs LeRobot's checkpoints. Only `model` imports LeRobot and torch."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from policy_node import _document
+from policy_node.errors import PolicyNodeError
+from policy_node.manifest import Manifest
+from policy_node.policy import Observation, Policy
+from policy_node.profile import Profile
+
+from . import contract
+from .checkpoint import STATE, Checkpoint
+from .derive import derive
+
+_log = logging.getLogger("policy_node")
+
+
+class LeRobotPolicy(Policy):
+    """A LeRobot checkpoint: a folder or hf://OWNER/NAME."""
+
+    requires: ClassVar[Mapping[str, str]] = {"lerobot": contract.requirement(), "torch": "torch"}
+
+    def __init__(self, source: str, manifest: Manifest, device: str) -> None:
+        super().__init__(source, manifest, device)
+        checkpoint = Checkpoint(source)
+        contract.check(checkpoint, manifest)
+        from .model import Model
+
+        self._model = Model(checkpoint, manifest, device)
+
+    @classmethod
+    def describe(cls, source: str, profile: Profile) -> Manifest:
+        fields, guesses = derive(Checkpoint(source), profile)
+        if doubts := [guess.why for guess in guesses if guess.risky]:
+            raise PolicyNodeError(
+                f"{source} has no manifest, and a wrong guess would move the robot wrongly: "
+                f"{'; '.join(dict.fromkeys(doubts))}. Draft one with `ros2 policy check "
+                "--draft-manifest manifest.yaml --policy POLICY --profile PROFILE`, and correct it"
+            )
+        for why in dict.fromkeys(guess.why for guess in guesses):
+            _log.warning("no manifest, so this is a guess: %s", why)
+        return _document.validate(Manifest, fields, f"the manifest derived from {source}")
+
+    @classmethod
+    def check(cls, source: str, manifest: Manifest) -> None:
+        contract.check(Checkpoint(source), manifest)
+
+    @classmethod
+    def state_range(
+        cls, source: str, manifest: Manifest
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+        span = Checkpoint(source).span(STATE)
+        return span if span and len(span[0]) == len(manifest.state) else None
+
+    def infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
+        return [self._model.predict(observation) for observation in batch]

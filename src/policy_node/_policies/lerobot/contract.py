@@ -1,0 +1,136 @@
+"""Checks a manifest against a LeRobot checkpoint, for all that LeRobot would let pass."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from policy_node import _document, _plugins
+from policy_node.errors import Failure, PolicyNodeError
+from policy_node.manifest import Manifest
+
+from .checkpoint import ACTION, STATE, WEIGHTS, Checkpoint, Step, short_name
+
+# By policy type: LeRobot's extra, and a module that shows whether it is installed.
+_EXTRAS = {
+    "diffusion": ("diffusion", "diffusers"),
+    "smolvla": ("smolvla", "transformers"),
+    "pi0": ("pi", "transformers"),
+    "pi05": ("pi", "transformers"),
+    "pi0_fast": ("pi", "transformers"),
+}
+_WITHOUT_CHUNKS = ("tdmpc", "gaussian_actor")
+_NEEDED_STATISTICS = {
+    "MEAN_STD": ("mean", "std"),
+    "MIN_MAX": ("min", "max"),
+    "QUANTILES": ("q01", "q99"),
+    "QUANTILE10": ("q10", "q90"),
+}
+
+
+class LeRobotOptions(_document.Section):
+    """The manifest's `options`."""
+
+    config: dict[str, Any] = Field(default={})
+    """Values that replace those of config.json, such as `num_inference_steps`."""
+    rtc: bool = True
+    """Use real-time chunking where the model supports it and `mode` is `async`."""
+    rtc_horizon_steps: int = Field(default=10, ge=1)
+    """The steps over which a new chunk leaves the last one, after those that inference takes."""
+
+
+def requirement(extra: str = "") -> str:
+    return f"lerobot{f'[{extra}]' if extra else ''}>=0.6.1,<0.7"
+
+
+def options_of(manifest: Manifest) -> LeRobotOptions:
+    return _document.validate(LeRobotOptions, manifest.options, "the manifest's options")
+
+
+def check(checkpoint: Checkpoint, manifest: Manifest) -> None:
+    config = checkpoint.config
+    if config.type in _WITHOUT_CHUNKS:
+        raise PolicyNodeError(f"LeRobot's {config.type} policy gives no chunks of actions")
+    if config.use_peft and not (checkpoint.folder / WEIGHTS).exists():
+        raise PolicyNodeError(
+            f"{checkpoint.folder} holds only a PEFT adapter. Merge it into its base model with "
+            "`merge_and_unload()`, and save that",
+            Failure.ASSET,
+        )
+    if config.type in _EXTRAS:
+        extra, module = _EXTRAS[config.type]
+        _plugins.require({module: requirement(extra)})
+    for key in options_of(manifest).config:
+        if key not in (settings := config.model_dump(exclude_unset=True)):
+            raise PolicyNodeError(f"options.config: unknown key {_document.choices(key, settings)}")
+    checkpoint.tensors(WEIGHTS, load=False)
+    _check_cameras(checkpoint, manifest)
+    _check_vectors(checkpoint, manifest)
+    fed = [STATE, *(checkpoint.camera(view.key) for view in manifest.cameras)]
+    for step in checkpoint.pre:
+        _check_statistics(checkpoint, step, [key for key in config.input_features if key in fed])
+    for step in checkpoint.post:
+        _check_statistics(checkpoint, step, [ACTION])
+
+
+def _check_cameras(checkpoint: Checkpoint, manifest: Manifest) -> None:
+    fed = [checkpoint.camera(view.key) for view in manifest.cameras]
+    enough = len(fed) == len(checkpoint.cameras) or (checkpoint.flexible and fed)
+    if None in fed or len(set(fed)) < len(fed) or not enough:
+        raise PolicyNodeError(
+            f"the checkpoint has the cameras [{', '.join(map(short_name, checkpoint.cameras))}] "
+            f"and the manifest has [{', '.join(view.key for view in manifest.cameras)}]. Map them "
+            "in the manifest, as in `cameras: [{key: MODEL_NAME, camera: PROFILE_NAME, ...}]`"
+        )
+    for view, key in zip(manifest.cameras, fed, strict=True):
+        channels, height, width = checkpoint.cameras[str(key)].shape
+        if channels != (3 if view.channels in ("rgb", "bgr") else 1):
+            raise PolicyNodeError(
+                f"camera {view.key}: the checkpoint takes {channels} channels, not {view.channels}"
+            )
+        if not checkpoint.flexible and (view.width, view.height) != (width, height):
+            raise PolicyNodeError(
+                f"camera {view.key}: the checkpoint takes width {width} and height {height}, and "
+                f"the manifest has {view.width} and {view.height}"
+            )
+
+
+def _check_vectors(checkpoint: Checkpoint, manifest: Manifest) -> None:
+    config = checkpoint.config
+    for key, feature in config.input_features.items():
+        if feature.type != "VISUAL" and key != STATE:
+            raise PolicyNodeError(
+                f"the checkpoint reads {key}, and a robot gives only cameras and {STATE}"
+            )
+    for what, found, needed in (
+        ("state columns", len(manifest.state), checkpoint.width(STATE)),
+        ("action columns", len(manifest.actions), checkpoint.width(ACTION)),
+        ("observations of history", manifest.history, config.n_obs_steps),
+    ):
+        if found != needed:
+            raise PolicyNodeError(f"the checkpoint has {needed} {what}, and the manifest {found}")
+    relative = [action.name for action in manifest.actions if action.kind != "absolute"]
+    if relative and checkpoint.setting("relative_actions_processor", "enabled"):
+        raise PolicyNodeError(
+            f"the checkpoint's postprocessor adds the state itself: make {relative[0]} absolute"
+        )
+
+
+def _check_statistics(checkpoint: Checkpoint, step: Step, keys: list[str]) -> None:
+    """LeRobot passes a feature through unscaled when it finds no statistics under its name."""
+    if step.registry_name not in ("normalizer_processor", "unnormalizer_processor"):
+        return
+    features = checkpoint.config.input_features | checkpoint.config.output_features
+    statistics = checkpoint.statistics(step)
+    for key in keys:
+        mode = step.config.get("norm_map", {}).get(features[key].type)
+        for name in _NEEDED_STATISTICS.get(mode, ()):
+            values = statistics.get(key, {}).get(name)
+            if values is None or not np.isfinite(values).all():
+                raise PolicyNodeError(
+                    f"{checkpoint.folder}: the {step.registry_name} has no finite {name} for the "
+                    f"feature '{key}' (it has statistics for: {', '.join(statistics) or 'nothing'}"
+                    "). Fine-tune the model on your robot, or save its processors again with your "
+                    "dataset's statistics",
+                    Failure.ASSET,
+                )

@@ -1,0 +1,67 @@
+"""The training dataset's description, which alone has the joints' names and the rate."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, PositiveFloat
+
+from policy_node.errors import Failure, PolicyNodeError
+
+from .checkpoint import Checkpoint, read_json
+
+_INFO = "meta/info.json"
+
+
+class _Feature(BaseModel):
+    shape: tuple[int, ...]
+    names: Any = None
+
+
+class Dataset(BaseModel):
+    fps: PositiveFloat
+    features: dict[str, _Feature]
+
+    def names(self, key: str) -> list[str]:
+        names = self.features[key].names if key in self.features else None
+        if isinstance(names, dict):  # older datasets group them, as in {"motors": [...]}
+            names = [name for group in names.values() if isinstance(group, list) for name in group]
+        return [str(name) for name in names or ()]
+
+    def size(self, key: str) -> tuple[int, int] | None:
+        """A camera's height and width."""
+        shape = self.features[key].shape if key in self.features else ()
+        if len(shape) != 3:
+            return None
+        return (shape[0], shape[1]) if shape[2] <= 4 else (shape[1], shape[2])
+
+
+class _Origin(BaseModel):
+    repo_id: Any = None
+    root: str | None = None
+
+
+class _TrainConfig(BaseModel):
+    dataset: _Origin = _Origin()
+
+
+def read_dataset(folder: str) -> Dataset:
+    path = Path(folder).expanduser() / _INFO
+    if not path.is_file():
+        raise PolicyNodeError(f"{folder} is no LeRobot dataset: it has no {_INFO}", Failure.ASSET)
+    return read_json(Dataset, path)
+
+
+def find_dataset(checkpoint: Checkpoint) -> Dataset | None:
+    """The dataset that train_config.json names, if it is on this machine."""
+    path = checkpoint.folder / "train_config.json"
+    origin = read_json(_TrainConfig, path).dataset if path.is_file() else _Origin()
+    places = [Path(origin.root)] if origin.root else []
+    if isinstance(origin.repo_id, str):
+        cache = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"), "lerobot")
+        home = Path(os.environ.get("HF_LEROBOT_HOME", cache)).expanduser()
+        snapshots = home / "hub" / f"datasets--{origin.repo_id.replace('/', '--')}" / "snapshots"
+        places += [home / origin.repo_id, *sorted(snapshots.glob("*"))]
+    # Unlike Path.is_file, this takes another user's unreadable home as absent.
+    found = (place for place in places if os.path.isfile(place / _INFO))
+    return next((read_dataset(str(place)) for place in found), None)

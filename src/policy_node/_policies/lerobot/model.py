@@ -1,0 +1,190 @@
+"""A LeRobot model between its own processors."""
+
+import contextlib
+import dataclasses
+import io
+import logging
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from lerobot.configs import PreTrainedConfig
+from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from lerobot.policies.rtc.configuration_rtc import RTCConfig
+from lerobot.policies.rtc.relative import reanchor_relative_rtc_prefix
+from lerobot.policies.utils import populate_queues, prepare_observation_for_inference
+from lerobot.processor import NormalizerProcessorStep, RelativeActionsProcessorStep
+from lerobot.utils.import_utils import register_third_party_plugins
+from numpy.typing import NDArray
+
+from policy_node.errors import Failure, PolicyNodeError
+from policy_node.manifest import Manifest
+from policy_node.policy import Observation
+
+from .checkpoint import ACTION, STATE, WEIGHTS, Checkpoint
+from .contract import options_of
+from .rtc import Overlap, Progress
+
+_log = logging.getLogger("policy_node")
+# The checkpoint holds the backbone's weights too, and they would replace the downloaded ones.
+_NO_DOWNLOADS = {"pretrained_backbone_weights": None, "load_vlm_weights": False}
+
+
+class Model:
+    def __init__(self, checkpoint: Checkpoint, manifest: Manifest, device: str) -> None:
+        self._options, self._device = options_of(manifest), torch.device(device)
+        self._history = manifest.history
+        self._cameras = {view.key: checkpoint.camera(view.key) for view in manifest.cameras}
+        config = _read_config(checkpoint, device, self._options.config)
+        try:
+            self._policy = _load_strictly(checkpoint, config)
+            self._pre, self._post = _load_processors(checkpoint, config)
+        except OSError as error:
+            raise PolicyNodeError(
+                f"{checkpoint.folder} needs a file that cannot be had: {error}. A gated tokenizer "
+                "needs `hf auth login` or HF_TOKEN, and its terms accepted on its page",
+                Failure.ASSET,
+            ) from error
+        if self._history > 1 and STATE not in getattr(self._policy, "_queues", {}):
+            raise PolicyNodeError(f"a history is not supported for LeRobot's {config.type} policy")
+        # The last chunk's `relative` actions were measured from another position.
+        self._rtc = (
+            self._options.rtc
+            and manifest.mode == "async"
+            and all(action.kind != "relative" for action in manifest.actions)
+            and self._policy.supports_rtc()
+        )
+        if self._rtc:
+            config.rtc_config = dataclasses.replace(
+                getattr(config, "rtc_config", None) or RTCConfig(), enabled=True
+            )
+            if hasattr(self._policy, "init_rtc_processor"):
+                self._policy.init_rtc_processor()
+            _log.info("real-time chunking is on")
+
+    def predict(self, observation: Observation) -> NDArray[np.float32]:
+        started_s, memory = time.monotonic(), observation.memory
+        progress: Progress = memory.setdefault("progress", Progress())
+        overlap = progress.overlap(observation) if self._rtc else None
+        mixed = self._device.type == "cuda" and self._policy.config.use_amp
+        # Not inference_mode: real-time chunking takes a gradient.
+        with torch.no_grad(), torch.autocast("cuda") if mixed else contextlib.nullcontext():
+            batch = self._prepare(observation)
+            guidance = self._guidance(overlap, *memory["chunk"]) if overlap else {}
+            normalised = self._policy.predict_action_chunk(batch, **guidance)
+            actions = self._post(normalised.clone())
+        memory["chunk"] = normalised[0], actions[0]
+        progress.note(observation, actions.shape[1], time.monotonic() - started_s, not overlap)
+        return np.asarray(actions[0].float().cpu().numpy(), np.float32)
+
+    def _prepare(self, observation: Observation) -> dict[str, Any]:
+        # Sessions share the model, so nothing of the last one may stay in it.
+        for part in (self._policy, self._pre, self._post):
+            part.reset()
+        queues = getattr(self._policy, "_queues", {})
+        for age in range(self._history):
+            frame = {key: observation.images[name][age] for name, key in self._cameras.items()}
+            if observation.state.size:
+                frame[STATE] = observation.state[age]
+            frame = {key: array.copy() for key, array in frame.items()}
+            tensors = prepare_observation_for_inference(frame, self._device, observation.task)
+            batch: dict[str, Any] = self._pre(tensors)
+            batch.pop(ACTION, None)
+            if STATE in queues:
+                # This is what `select_action` does with each frame, short of running the model.
+                if pictures := [batch[key] for key in self._policy.config.image_features]:
+                    batch["observation.images"] = torch.stack(pictures, dim=-4)
+                populate_queues(queues, batch)
+        return batch
+
+    def _guidance(
+        self, overlap: Overlap, normalised: torch.Tensor, actions: torch.Tensor
+    ) -> dict[str, Any]:
+        rest = normalised[overlap.first_step :]
+        relative = self._step(RelativeActionsProcessorStep)
+        if relative and relative.enabled:
+            rest = reanchor_relative_rtc_prefix(
+                actions[overlap.first_step :],
+                relative.get_cached_state(),
+                relative,
+                self._step(NormalizerProcessorStep),
+                self._device,
+            )
+        return {
+            "prev_chunk_left_over": rest,
+            "inference_delay": overlap.delay_steps,
+            "execution_horizon": overlap.delay_steps + self._options.rtc_horizon_steps,
+        }
+
+    def _step(self, kind: Any) -> Any:
+        return next((step for step in self._pre.steps if isinstance(step, kind)), None)
+
+
+def _read_config(checkpoint: Checkpoint, device: str, changes: dict[str, Any]) -> Any:
+    register_third_party_plugins()
+    kind, known = checkpoint.config.type, PreTrainedConfig.get_known_choices()
+    if kind not in known:
+        raise PolicyNodeError(
+            f"this LeRobot has no policy '{kind}', only {', '.join(known)}. Install the "
+            "lerobot_policy_* package or the LeRobot version that trained it",
+            Failure.IMPORT,
+        )
+    try:
+        config = PreTrainedConfig.from_pretrained(
+            checkpoint.folder, cli_overrides=[f"--device={device}"]
+        )
+        offline = {key: value for key, value in _NO_DOWNLOADS.items() if hasattr(config, key)}
+        return dataclasses.replace(config, **offline | changes)
+    except Exception as error:  # draccus has many kinds
+        raise PolicyNodeError(
+            f"LeRobot refuses {checkpoint.folder}/config.json"
+            f"{' with options.config' if changes else ''}: {error.__cause__ or error}"
+        ) from error
+
+
+def _load_strictly(checkpoint: Checkpoint, config: Any) -> Any:
+    """pi0 and its kin print a failure to load, and return a model with random weights."""
+    family: Any = get_policy_class(config.type)
+    problems = ["LeRobot read no weights from it"]
+
+    def load_state_dict(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            result = family.load_state_dict(self, *arguments, **keywords)
+        except RuntimeError as error:
+            problems[:] = [str(error)]
+            raise
+        problems.clear()
+        return result
+
+    watched: Any = type(family.__name__, (family,), {"load_state_dict": load_state_dict})
+    try:
+        # LeRobot prints as it loads, which would spoil `--json`.
+        with contextlib.redirect_stdout(io.StringIO()):
+            policy = watched.from_pretrained(checkpoint.folder, config=config, strict=True)
+    except RuntimeError as error:
+        if "state_dict" not in str(error):
+            raise
+        problems[:] = [str(error)]
+    if problems:
+        raise PolicyNodeError(
+            f"{checkpoint.folder / WEIGHTS} does not match config.json: "
+            f"{' '.join(problems[0].split()):.400}",
+            Failure.ASSET,
+        )
+    return policy.to(config.device).eval()
+
+
+def _load_processors(checkpoint: Checkpoint, config: Any) -> tuple[Any, Any]:
+    changes = {
+        "device_processor": {"device": config.device},
+        # The manifest has given each camera the model's own name already.
+        "rename_observations_processor": {"rename_map": {}},
+    }
+    present = {step.registry_name for step in checkpoint.pre}
+    pre, post = make_pre_post_processors(
+        config,
+        pretrained_path=str(checkpoint.folder),
+        preprocessor_overrides={name: changes[name] for name in present & changes.keys()},
+    )
+    return pre, post
