@@ -34,8 +34,8 @@ class View(Section):
     """The part that is used: left, top, right and bottom, as fractions of the camera's picture."""
     resize: Literal["pad", "crop", "stretch"] = "stretch"
     """How another aspect ratio is met. Padding is black, and both it and cropping are centred."""
-    filter: Literal["area", "bilinear", "nearest"] = "area"
-    """OpenCV's interpolation."""
+    filter: Literal["area", "bilinear", "nearest", "pillow_bilinear"] = "area"
+    """OpenCV's interpolation, or Pillow's, which with `pad` is openpi's `resize_with_pad`."""
     channels: Literal["rgb", "bgr", "mono", "depth"] = "rgb"
     """Depth is float32 in metres, with 0 for no reading. The others are uint8."""
     reduced_jpeg: bool = False

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
+from PIL import Image
 
 from policy_node._observe.frames import LAYOUTS, CompressedFrame, MalformedError, RawFrame
 from policy_node.manifest import View
@@ -112,12 +113,20 @@ def _resize(array: NDArray[Any], view: View) -> NDArray[Any]:
         width, height = kept_width, kept_height
     elif view.resize == "pad":
         size = (max(1, int(width / max(ratios))), max(1, int(height / max(ratios))))
-    resized = cv2.resize(
-        array[y : y + height, x : x + width], size, None, 0, 0, _FILTERS[view.filter]
-    )
+    resized = _scale(array[y : y + height, x : x + width], size, view.filter)
     if size == (view.width, view.height):
         return resized
     padded = np.zeros((view.height, view.width, *resized.shape[2:]), resized.dtype)
     x, y = (view.width - size[0]) // 2, (view.height - size[1]) // 2
     padded[y : y + size[1], x : x + size[0]] = resized
     return padded
+
+
+def _scale(array: NDArray[Any], size: tuple[int, int], filter_name: str) -> NDArray[Any]:
+    if filter_name in _FILTERS:
+        return cv2.resize(array, size, None, 0, 0, _FILTERS[filter_name])
+    # Pillow would weigh the colours by alpha, which cameras fill with anything.
+    if array.ndim == 3 and array.shape[2] == 4:
+        array = cv2.cvtColor(array, cv2.COLOR_RGBA2RGB)
+    image = Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
+    return np.array(image.resize(size, Image.Resampling.BILINEAR))
