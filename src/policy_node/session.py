@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from policy_node import _poses
 from policy_node._observe.cdr import MalformedError
@@ -76,20 +77,7 @@ class Request:
     def chunk(self, actions: Any) -> Chunk:
         """Turn the policy's answer into a chunk. Raises `PolicyNodeError`."""
         session = self._session
-        units, rows = session._action_units, np.asarray(actions)
-        if rows.ndim != 2 or rows.shape[1] != len(units.names) or not 0 < len(rows) <= _MAX_STEPS:
-            raise PolicyNodeError(
-                f"the policy's actions have shape {rows.shape}, and the manifest needs "
-                f"(1 to {_MAX_STEPS} steps, {len(units.names)})",
-                Failure.RUNTIME,
-            )
-        if rows.dtype.kind not in "fiu":
-            raise PolicyNodeError(f"the policy's actions are {rows.dtype}", Failure.RUNTIME)
-        for step, column in np.argwhere(~np.isfinite(rows))[:1]:
-            raise PolicyNodeError(
-                f"the policy's action for {units.names[column]} is not finite at step {step}",
-                Failure.RUNTIME,
-            )
+        units, rows = session._action_units, _checked(actions, session.manifest)
         actions, observed = session.manifest.actions, self._states[-1]
         columns = {}
         for index, action in enumerate(actions):
@@ -107,6 +95,24 @@ class Request:
                 )
         times_s = np.arange(1, len(rows) + 1) * session.period_s
         return Chunk(tuple(columns), self.time_s, times_s, np.column_stack(list(columns.values())))
+
+
+def _checked(actions: Any, manifest: Manifest) -> NDArray[Any]:
+    rows, names = np.asarray(actions), [action.name for action in manifest.actions]
+    if rows.ndim != 2 or rows.shape[1] != len(names) or not 0 < len(rows) <= _MAX_STEPS:
+        raise PolicyNodeError(
+            f"the policy's actions have shape {rows.shape}, and the manifest needs "
+            f"(1 to {_MAX_STEPS} steps, {len(names)})",
+            Failure.RUNTIME,
+        )
+    if rows.dtype.kind not in "fiu":
+        raise PolicyNodeError(f"the policy's actions are {rows.dtype}", Failure.RUNTIME)
+    for step, column in np.argwhere(~np.isfinite(rows))[:1]:
+        raise PolicyNodeError(
+            f"the policy's action for {names[column]} is not finite at step {step}",
+            Failure.RUNTIME,
+        )
+    return rows
 
 
 def answer(

@@ -1,7 +1,8 @@
 """Picks the source of motion, and says why the robot holds."""
 
+import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,6 +21,7 @@ _ARRIVED = 1e-7
 _CLOCK_SLACK_S = 0.1
 _MAX_LEAD_S = 1.0
 _WARNING_S = 2.0
+_PREVIEW_STEP_S = 0.02
 
 
 @dataclass(frozen=True)
@@ -213,6 +215,17 @@ class Guard:
             self._base.velocity if self._engaged and self.profile.base else None,
         )
 
+    def preview(self, now: Now, ahead_s: float) -> Iterator[tuple[float, Vector, Vector]]:
+        """Times, positions and velocities for going on for `ahead_s` and then braking to rest."""
+        joints, time_s = copy.copy(self._joints), 0.0
+        while time_s < ahead_s or joints.velocity.any():
+            time_s += _PREVIEW_STEP_S
+            if time_s > ahead_s:
+                joints.brake(_PREVIEW_STEP_S)
+            else:
+                self._steer(joints, now.ros_s + time_s * now.pace, now.pace, _PREVIEW_STEP_S)
+            yield time_s, joints.position, joints.velocity
+
     @property
     def at_rest(self) -> bool:
         return not (self._joints.velocity.any() or self._base.velocity.any())
@@ -250,23 +263,27 @@ class Guard:
             self._target = self._joints.clip(self._following.far(command, measured))
             self._target_is_teleop, self._reseated = False, True
 
-    def _move(self, now: Now, dt_s: float) -> None:
-        twist = self._teleop_twist if now.steady_s < self._twist_expiry_s else _NO_TWIST
+    def _steer(self, joints: JointLimiter, ros_s: float, pace: float, dt_s: float) -> None:
         if self._timeline.active:
-            reference, twist = self._timeline.sample(now.ros_s, now.pace)
-            self._joints.follow(reference, dt_s)
-            speed = np.abs(self._joints.velocity).max(initial=0.0)
-            if now.ros_s > self._timeline.end_s + _CLOCK_SLACK_S and speed < _ARRIVED:
-                self._timeline.active = False
+            joints.follow(self._timeline.reference(ros_s, pace), dt_s)
         elif self._target is not None:
-            self._joints.approach(self._target, dt_s)
-            remaining = np.fmax(np.abs(self._target - self._joints.position), 0.0)
-            if max(remaining.max(), np.abs(self._joints.velocity).max() * dt_s) < _ARRIVED:
-                self._target = None
+            joints.approach(self._target, dt_s)
         else:
-            self._joints.brake(dt_s)
+            joints.brake(dt_s)
+
+    def _move(self, now: Now, dt_s: float) -> None:
+        joints, timeline = self._joints, self._timeline
+        self._steer(joints, now.ros_s, now.pace, dt_s)
         if self.profile.base:
-            self._base.approach(twist, dt_s)
+            teleop = self._teleop_twist if now.steady_s < self._twist_expiry_s else _NO_TWIST
+            self._base.approach(timeline.twist(now.ros_s) if timeline.active else teleop, dt_s)
+        if timeline.active:
+            ended = now.ros_s > timeline.end_s + _CLOCK_SLACK_S
+            timeline.active = not (ended and (np.abs(joints.velocity) < _ARRIVED).all())
+        elif self._target is not None:
+            remaining = np.fmax(np.abs(self._target - joints.position), 0.0)
+            if max(remaining.max(), np.abs(joints.velocity).max() * dt_s) < _ARRIVED:
+                self._target = None
 
     def _describe(self, now: Now) -> State:
         idle: Literal["waiting", "holding"] = "holding" if self._engaged else "waiting"

@@ -105,8 +105,8 @@ class Timeline:
             )
         return rows
 
-    def sample(self, now_s: float, pace: float) -> tuple[Reference, Vector]:
-        """The joints' reference and the base's twist. After the end, the last row and no twist."""
+    def reference(self, now_s: float, pace: float) -> Reference:
+        """Where the joints should be. After the end, that is the last row."""
         position, slope, row = _interpolate(self._times, self._targets, now_s - self._origin_s)
         fading_s = self._fade_s - max(now_s - self._accepted_s, 0.0)
         if fading_s > 1e-6:
@@ -114,8 +114,11 @@ class Timeline:
             position, slope = position + rate * fading_s, slope - rate
         lowest = np.minimum(self._lowest[row], position)
         highest = np.maximum(self._highest[row], position)
-        twist = self._twists[row] * (now_s <= self.end_s)
-        return Reference(position, slope * pace, lowest, highest), twist
+        return Reference(position, slope * pace, lowest, highest)
+
+    def twist(self, now_s: float) -> Vector:
+        row = int(self._times.searchsorted(now_s - self._origin_s, "right"))
+        return self._twists[row] if row < len(self._twists) else np.zeros(len(BASE_VELOCITY))
 
 
 def _interpolate(times: Vector, rows: Vector, time_s: float) -> tuple[Vector, Vector, int]:

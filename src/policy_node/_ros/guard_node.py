@@ -53,7 +53,7 @@ class GuardNode:
             guard.estop("latched before the guard started")
         self._sensors = Sensors(node, profile, lambda: guard.new_episode(self._sensors.now()))
         self._sensors.add_state(profile.joint_names + BASE_POSE * bool(profile.base), guard.measure)
-        self._outputs = Outputs(node, profile, dry_run)
+        self._outputs = Outputs(node, guard, dry_run)
         self._status = GuardStatus(node, guard, self._sensors, self._outputs)
         self._heartbeat: tuple[Health, str] | None = None
 

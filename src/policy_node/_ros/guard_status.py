@@ -4,7 +4,9 @@ import math
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
+from std_msgs.msg import String
 
+from policy_node import _urdf
 from policy_node._motion.guard import Guard, Now
 from policy_node._motion.permit import Health
 from policy_node._ros import messages
@@ -29,7 +31,12 @@ class GuardStatus:
         self._problems: list[str] = []
         self._logged, self._log_at_s = "", math.inf
         self._last_tick_s, self._longest_gap_s = math.inf, 0.0
+        self._conflicts: list[str] = []
+        node.create_subscription(String, "robot_description", self._on_description, LATCHED)
         steady_timer(node, 1.0, self._diagnose)
+
+    def _on_description(self, message: String) -> None:
+        self._conflicts = _urdf.conflicts(self._guard.profile, message.data.encode())[:3]
 
     def update(self, now: Now) -> None:
         guard = self._guard
@@ -74,7 +81,9 @@ class GuardStatus:
 
     def _diagnose(self) -> None:
         # Before the robot is there, its missing subscriber is no news.
-        self._problems = [] if self._guard.sensor_fault else self._outputs.problems()
+        self._problems = (
+            [] if self._guard.sensor_fault else self._outputs.problems() + self._conflicts
+        )
         # Again, for subscribers that do not ask for the latched one.
         self._publish()
         values = {**self._guard.counts, "longest_gap_ms": self._longest_gap_s * 1e3}
