@@ -41,6 +41,7 @@ def _venv_stage(python: Path, base: str, is_private: bool) -> Stage:
         run(VENV / "bin/python", "-m", "pip", "install", "--quiet", "-c", pins, *options)
         if is_private:
             private.add_ros2_command(VENV)
+            private.load_own_openssl(VENV)
 
     return Stage("Python packages", VENV, build, base, _contents([*lists, pins, *verb]))
 

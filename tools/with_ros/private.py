@@ -98,6 +98,11 @@ def add_ros2_command(venv: Path) -> None:
     script.chmod(0o755)
 
 
+def load_own_openssl(venv: Path) -> None:
+    """If DDS came first it would load the system's, which is too old for this Python's `ssl`."""
+    (venv / "lib/python3.12/site-packages/own_openssl.pth").write_text("import _ssl\n")
+
+
 def search_paths(conda: Path, jazzy: Path) -> dict[str, Path]:
     """What goes in front of each search path."""
     return {
