@@ -1,0 +1,139 @@
+"""`openpi://HOST:PORT`: a server that speaks openpi's WebSocket protocol."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from policy_node import _document
+from policy_node._remote.client import RemotePolicy
+from policy_node._remote.codec import ProtocolError, numbers
+from policy_node._remote.key import authorization
+from policy_node.errors import PolicyNodeError
+from policy_node.manifest import Manifest
+from policy_node.policy import Observation
+from policy_node.profile import Profile
+
+_DEFAULT_VIEW = {"width": 224, "height": 224, "resize": "pad", "filter": "pillow_bilinear"}
+
+
+class OpenPiOptions(_document.Section):
+    """The manifest's `options`: where the server wants its inputs and puts its actions."""
+
+    state_keys: dict[str, PositiveInt] | None = None
+    """Keys, each with how many state columns it takes, in order. By default `observation/state`."""
+    state_padding: int = Field(default=0, ge=0, le=1024)
+    """Zeros that follow the state's columns. `state_keys` counts them."""
+    image_prefix: str = "observation/"
+    """Goes before each camera's key that has no `/` and is not nested."""
+    images_under: str | None = None
+    """Nest the pictures in a map under this key."""
+    channels_first: bool = False
+    """Send pictures as (channels, height, width)."""
+    mirror: bool = False
+    """Send pictures with left and right swapped."""
+    prompt_key: str = "prompt"
+    """The key of the instruction."""
+    constants: dict[str, bool | int | float | str] = Field(default={})
+    """Further keys, sent unchanged with every request."""
+    actions_key: str = "actions"
+    """The key of the reply's chunk."""
+    columns: Literal["all", "first"] | tuple[NonNegativeInt, ...] = "all"
+    """The reply's columns that are the actions: all of them, the first ones, or these indices."""
+    steps: int | None = Field(default=None, ge=1)
+    """Use only this many steps from the start of a reply."""
+    clip: PositiveFloat | None = None
+    """Limit the actions to plus or minus this, in the model's units."""
+    binary_grippers: bool = False
+    """Round each action that has `gripper` to fully open or fully closed."""
+
+
+class OpenPiPolicy(RemotePolicy):
+    default_port = 8000
+    greets = True
+
+    def __init__(self, source: str, manifest: Manifest, device: str) -> None:
+        self._options = _options(manifest)
+        super().__init__(source, manifest, device)
+
+    @classmethod
+    def describe(cls, source: str, profile: Profile) -> Manifest:
+        if not profile.joints:
+            raise PolicyNodeError(
+                "with no manifest an openpi server commands joints, and the profile has none. "
+                f"Give a manifest with `actions: [{', '.join(profile.action_names)}]`"
+            )
+        cameras = [
+            {"key": f"observation/{name}", "camera": name, **_DEFAULT_VIEW}
+            for name in profile.cameras
+        ]
+        joints = profile.joint_names
+        return Manifest.model_validate({"cameras": cameras, "state": joints, "actions": joints})
+
+    @classmethod
+    def check(cls, source: str, manifest: Manifest) -> None:
+        super().check(source, manifest)
+        _options(manifest)
+        authorization()
+
+    def _headers(self) -> Mapping[str, str]:
+        return {"Authorization": value} if (value := authorization()) else {}
+
+    def _request(self, observation: Observation) -> Mapping[str, Any]:
+        options = self._options
+        # Only a model with a history takes that axis.
+        steps = slice(None) if self.manifest.history > 1 else -1
+        images = {}
+        for key, pictures in observation.images.items():
+            prefix = "" if "/" in key or options.images_under else options.image_prefix
+            picture = np.flip(pictures[steps], -2) if options.mirror else pictures[steps]
+            images[prefix + key] = (
+                np.moveaxis(picture, -1, -3) if options.channels_first else picture
+            )
+        request: dict[str, Any] = {options.images_under: images} if options.images_under else images
+        start, state = 0, np.pad(observation.state, [(0, 0), (0, options.state_padding)])[steps]
+        for key, width in (options.state_keys or {"observation/state": state.shape[-1]}).items():
+            request[key] = state[..., start : start + width]
+            start += width
+        return {**options.constants, **request, options.prompt_key: observation.task}
+
+    def _actions(self, reply: Mapping[str, Any], observation: Observation) -> NDArray[Any]:
+        options = self._options
+        rows = numbers(reply, options.actions_key)
+        if rows.ndim != 2:
+            return rows  # the session refuses it, naming both shapes
+        if options.columns == "first":
+            rows = rows[:, : len(self.manifest.actions)]
+        elif options.columns != "all":
+            if max(options.columns) >= rows.shape[1]:
+                raise ProtocolError(
+                    f"the actions have shape {rows.shape}, and the manifest's options use column "
+                    f"{max(options.columns)}"
+                )
+            rows = rows[:, list(options.columns)]
+        rows = rows[: options.steps]
+        if rows.shape[1] != len(self.manifest.actions) or not np.isfinite(rows).all():
+            return rows  # rounding or clipping would hide from the session what is wrong
+        for column, action in zip(rows.T, self.manifest.actions, strict=True):
+            if options.binary_grippers and (ends := action.gripper):
+                closes = abs(column - ends.closed) < abs(column - ends.open)
+                column[:] = np.where(closes, ends.closed, ends.open)
+        return rows.clip(-options.clip, options.clip) if options.clip else rows
+
+
+def _options(manifest: Manifest) -> OpenPiOptions:
+    options = _document.validate(OpenPiOptions, manifest.options, "the manifest's options")
+    width = len(manifest.state) + options.state_padding
+    if options.state_keys and sum(options.state_keys.values()) != width:
+        raise PolicyNodeError(
+            f"the manifest's options: state_keys take {sum(options.state_keys.values())} values, "
+            f"and the state has {width}"
+        )
+    if isinstance(options.columns, tuple) and len(options.columns) != len(manifest.actions):
+        raise PolicyNodeError(
+            f"the manifest's options: columns needs one index for each of the "
+            f"{len(manifest.actions)} actions, and has {len(options.columns)}"
+        )
+    return options

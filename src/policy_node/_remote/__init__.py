@@ -1,0 +1,1 @@
+"""The wire protocols of policy servers, shared by our clients and by `serve`."""

@@ -1,0 +1,1 @@
+"""Serves a policy over the network, without ROS."""

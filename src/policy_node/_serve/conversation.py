@@ -1,0 +1,81 @@
+"""One client's session, whichever protocol it speaks."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from policy_node._observe.images import Picture
+from policy_node._remote.codec import ProtocolError, numbers
+from policy_node.errors import PolicyNodeError
+from policy_node.manifest import Manifest
+from policy_node.policy import Policy
+from policy_node.profile import BASE_VELOCITY, Profile
+from policy_node.session import Session, answer
+
+
+class Conversation(ABC):
+    """Making one raises `PolicyNodeError` if the protocol cannot carry this policy."""
+
+    default_port: ClassVar[int]
+    clients_send_key: ClassVar[bool]
+
+    def __init__(self, profile: Profile, manifest: Manifest) -> None:
+        self.session = Session(profile, manifest)
+        if self.session.needs_description and not self.session.description:
+            raise PolicyNodeError("the policy uses end-effector poses: give the profile a `urdf`")
+
+    def greeting(self) -> Mapping[str, Any] | None:
+        return None
+
+    @abstractmethod
+    def reply(self, policy: Policy, request: Mapping[str, Any]) -> Mapping[str, Any]: ...
+
+    @abstractmethod
+    def error(self, cause: str) -> Mapping[str, Any] | str:
+        """The protocol's error. Text ends the connection."""
+
+    def _plan(
+        self,
+        policy: Policy,
+        pictures: Mapping[str, Picture],
+        state: Mapping[str, float],
+        prompt: Any,
+        rate_hz: float,
+    ) -> dict[str, NDArray[np.float64]]:
+        """A column of absolute SI values at `rate_hz` for each name that the policy commands."""
+        if isinstance(prompt, bytes):
+            prompt = prompt.decode(errors="replace")
+        if not isinstance(prompt, str | None):
+            raise ProtocolError("'prompt' is not text")
+        session, now_s = self.session, time.monotonic()
+        session.task = prompt or session.manifest.task
+        for camera, picture in pictures.items():
+            session.put_picture(camera, picture, now_s)
+        session.put_state(state, now_s)
+        (chunk,) = answer(policy, [session.request(now_s)])
+
+        times_s = np.arange(1, max(1, round(chunk.times_s[-1] * rate_hz)) + 1) / rate_hz
+        under_way = chunk.times_s[:-1].searchsorted(times_s - 1e-9)
+        return {
+            name: values[under_way]
+            if name in BASE_VELOCITY
+            else np.interp(times_s, [0, *chunk.times_s], [state[name], *values])
+            for name, values in zip(chunk.names, chunk.values.T, strict=True)
+        }
+
+
+def read_state(request: Any, path: Sequence[str], names: Sequence[str]) -> dict[str, float]:
+    """The vector under the nested keys `path`, by name. Raises `ProtocolError`."""
+    values, key = numbers(request, *path), ".".join(path)
+    if values.shape != (len(names),):
+        raise ProtocolError(
+            f"'{key}' has shape {values.shape}, and must hold {len(names)} values: "
+            f"{', '.join(names)}"
+        )
+    for index in np.flatnonzero(~np.isfinite(values))[:1]:
+        raise ProtocolError(f"'{key}' is not finite for {names[index]}")
+    return dict(zip(names, values.tolist(), strict=True))
