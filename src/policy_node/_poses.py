@@ -47,7 +47,7 @@ def check_columns(profile: Profile, state: Sequence["Column"], actions: Sequence
         effector, _, part = name.rpartition("/")
         if owner(profile, name) and part not in PARTS:
             raise PolicyNodeError(f"{name}: a pose has no part {choices(part, PARTS)}")
-        if part in PARTS and effector not in ("", "base", *profile.end_effectors):
+        if part in PARTS and effector not in ("", "base", "path", *profile.end_effectors):
             known = choices(effector, profile.end_effectors)
             raise PolicyNodeError(f"{name}: the profile has no end effector {known}")
     commanded = [action.name for action in actions]

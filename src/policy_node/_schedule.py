@@ -40,7 +40,7 @@ class Schedule:
         if mode == "sync":
             self.due_s = self._end_s + _SETTLING_S
             return chunk
-        steps = steps or (1 if mode == "ensemble" else None)
+        steps = steps or (1 if mode == "ensemble" or self._manifest.drives else None)
         self.due_s = min(
             start_s + (steps * self._period_s if steps else length_s / 2),
             self._end_s - _LATENCY_MARGIN * latency_s - self._period_s,

@@ -10,7 +10,7 @@ __all__ = ["Chunk"]
 
 @dataclass(frozen=True)
 class Chunk:
-    """Absolute joint positions and base velocities in SI units."""
+    """Absolute joint positions and base velocities in SI units, or a path of `BASE_POSE`."""
 
     names: tuple[str, ...]
     anchor_s: float

@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from policy_node import _document, _poses, _resources
+from policy_node import _document, _paths, _poses, _resources
 from policy_node._document import Section
 from policy_node.errors import PolicyNodeError
-from policy_node.profile import BASE_POSE, BASE_VELOCITY, Gripper, Profile
+from policy_node.profile import BASE_POSE, BASE_VELOCITY, PATH, Gripper, Profile
 
 __all__ = ["Manifest", "load_manifest"]
 
@@ -40,6 +40,11 @@ class View(Section):
     """Depth is float32 in metres, with 0 for no reading. The others are uint8."""
     reduced_jpeg: bool = False
     """Decode JPEG at a reduced size. This is faster and changes pixels slightly."""
+    untouched: bool = False
+    """A driving policy decodes it by itself, from `Driving.frames`. It is left out of
+    `Observation.images`, and `width` and `height` only say what size is usual."""
+    calibrated: bool = False
+    """A driving policy cannot run without this camera's calibration."""
 
     @property
     def source(self) -> str:
@@ -106,11 +111,15 @@ class Manifest(Section):
     state: tuple[Column, ...] = ()
     """The state vector, in order."""
     actions: tuple[Action, ...] = Field(min_length=1)
-    """The columns of a chunk, in order."""
+    """The columns of a chunk, in order. `path/x`, `path/y` and `path/yaw` are waypoints."""
+    route: bool = False
+    """The model cannot run without a route."""
     rate_hz: float | None = Field(default=None, gt=0, le=1000)
     """The rate of the training data. By default, the profile's `action_rate_hz`."""
     history: int = Field(default=1, ge=1, le=256)
     """How many observations the model takes, one step apart. A short history repeats the first."""
+    history_period_s: float | None = Field(default=None, gt=0, le=10)
+    """The time between those observations, where it is not one step."""
     mode: Literal["async", "ensemble", "sync"] = "async"
     """`async` infers while the last chunk runs. `ensemble` infers at every step and averages the
     chunks that overlap. `sync` runs a chunk to its end, and infers while the robot stands."""
@@ -118,7 +127,7 @@ class Manifest(Section):
     """In an ensemble the i-th oldest chunk has the weight exp(-decay · i), as in ACT."""
     replan_steps: int | None = Field(default=None, ge=1)
     """The steps between observations. By default half a chunk, or fewer if the model is slow.
-    In `sync` mode, the steps of each chunk that are run."""
+    For a path, 1. In `sync` mode, the steps of each chunk that are run."""
     timeout_s: PositiveFloat = 5.0
     """The policy has failed when one inference takes longer than this."""
     warmup_timeout_s: PositiveFloat = 120.0
@@ -128,8 +137,14 @@ class Manifest(Section):
     options: dict[str, Any] = Field(default={})
     """Settings of the backend."""
 
+    @property
+    def drives(self) -> bool:
+        """Whether its actions are a path."""
+        return any(action.name in PATH for action in self.actions)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
+        _paths.check_manifest(self)
         _document.require_unique("cameras: key", (view.key for view in self.cameras))
         _document.require_unique("actions: name", (action.name for action in self.actions))
         for action in self.actions:
@@ -147,7 +162,8 @@ class Manifest(Section):
                 "`cameras: [{key: MODEL_NAME, camera: PROFILE_NAME, ...}]`"
             )
         _poses.check_columns(profile, self.state, self.actions)
-        for action in self.actions:
+        _paths.check_against(self, profile)
+        for action in () if self.drives else self.actions:
             if action.name not in profile.action_names and not _poses.owner(profile, action.name):
                 known = _document.choices(action.name, profile.action_names)
                 raise PolicyNodeError(f"the profile cannot command the policy's action {known}")

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from policy_node.manifest import Manifest
 from policy_node.profile import Profile
+
+if TYPE_CHECKING:
+    from policy_node.driving import Driving
 
 __all__ = ["Observation", "Policy"]
 
@@ -28,6 +31,8 @@ class Observation:
     """(steps, action columns): the absolute commands really sent since the last observation."""
     memory: dict[str, Any] = field(default_factory=dict)
     """The policy's own state for this session. It starts empty in each episode."""
+    driving: "Driving | None" = None
+    """The route, the ego history and the frames, for a policy that drives or takes a route."""
 
 
 class Policy(ABC):

@@ -10,12 +10,14 @@ from policy_node import _document, _resources
 from policy_node._document import Section
 from policy_node.errors import PolicyNodeError
 
-__all__ = ["BASE_POSE", "BASE_VELOCITY", "Profile", "load_profile"]
+__all__ = ["BASE_POSE", "BASE_VELOCITY", "PATH", "Profile", "load_profile"]
 
 BASE_VELOCITY = ("base/vx", "base/vy", "base/wz")
 """Reserved names for the base's velocity in its own frame (m/s, m/s, rad/s)."""
 BASE_POSE = ("base/x", "base/y", "base/yaw")
 """Reserved names for the base's pose in the odometry frame (m, m, rad)."""
+PATH = ("path/x", "path/y", "path/yaw")
+"""Reserved names for a policy's waypoints, in the base frame at its observation (m, m, rad)."""
 
 
 def _topic_name(name: str) -> str:
@@ -39,6 +41,15 @@ class Input(Section):
 class Camera(Input):
     type: Literal["Image", "CompressedImage"] = "Image"
     """The sensor_msgs type."""
+    info_topic: _Topic | None = None
+    """Its sensor_msgs/CameraInfo, for a policy that needs the calibration."""
+
+
+class Route(Input):
+    max_age_s: PositiveFloat = 2.0
+    """The robot stops when no route has arrived for this long, unless it is `latched`."""
+    latched: bool = False
+    """The route is published once, with transient-local durability, and never grows stale."""
 
 
 class JointStates(Input):
@@ -83,7 +94,7 @@ class Joint(Section):
             raise ValueError(
                 f"{self.name}: lower ({self.lower}) must be below upper ({self.upper})"
             )
-        if self.name in BASE_VELOCITY + BASE_POSE:
+        if self.name in BASE_VELOCITY + BASE_POSE + PATH:
             raise ValueError(f"'{self.name}' is reserved for the base")
         return self
 
@@ -95,6 +106,13 @@ class Axis(Section):
     """In m/s² or rad/s². Braking uses it too."""
 
 
+class Steering(Section):
+    wheelbase: PositiveFloat
+    """In metres. The base frame lies on the rear axle."""
+    max_angle: float = Field(gt=0, lt=1.5)
+    """Of the front wheels, in radians to either side."""
+
+
 class Base(Section):
     vx: Axis | None = None
     """Forward. An axis that is left out is always commanded zero."""
@@ -103,13 +121,23 @@ class Base(Section):
     wz: Axis | None = None
     """Counter-clockwise."""
     frame_id: str = "base_link"
-    """The frame of stamped twists."""
+    """The frame of stamped commands, and of a route that moves with the base."""
+    steering: Steering | None = None
+    """Marks a car, which turns only as it rolls."""
+    max_path_error: PositiveFloat = 1.0
+    """A path is refused, or given up, when the base is this many metres off it."""
 
     @property
     def axes(self) -> dict[str, Axis]:
         """The axes that can move, by their reserved names."""
         pairs = zip(BASE_VELOCITY, (self.vx, self.vy, self.wz), strict=True)
         return {name: axis for name, axis in pairs if axis}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.steering and (self.vy or not (self.vx and self.wz)):
+            raise ValueError("a base with steering has limits for vx and wz, and none for vy")
+        return self
 
 
 class Command(Section):
@@ -119,12 +147,13 @@ class Command(Section):
         "JointState",
         "Twist",
         "TwistStamped",
+        "AckermannDriveStamped",
         "Float64MultiArray",
         "JointTrajectory",
         "GripperCommand",
         "ParallelGripperCommand",
     ]
-    """Twists drive the base, and the others drive joints. The last two are actions."""
+    """Twists and Ackermann drive the base, and the others joints. The last two are actions."""
     joints: tuple[str, ...] | None = None
     """The joints that it carries, in order. By default, all of them."""
     max_effort: PositiveFloat | None = None
@@ -132,7 +161,7 @@ class Command(Section):
 
     @property
     def drives_base(self) -> bool:
-        return self.type in ("Twist", "TwistStamped")
+        return self.type in ("Twist", "TwistStamped", "AckermannDriveStamped")
 
     @property
     def is_action(self) -> bool:
@@ -159,6 +188,8 @@ class Profile(Section):
     """A sensor_msgs/JointState topic. Several publishers may each send some of the joints."""
     odometry: Input | None = None
     """A nav_msgs/Odometry topic."""
+    route: Route | None = None
+    """A nav_msgs/Path topic that tells where to go, in the odometry frame or the base's."""
     clock: Input | None = None
     """A simulator's rosgraph_msgs/Clock topic. Chunks then run at the simulator's pace."""
     joints: tuple[Joint, ...] = Field(default=(), max_length=512)
@@ -208,6 +239,8 @@ class Profile(Section):
         for command in self.commands:
             if command.drives_base and command.joints:
                 raise ValueError(f"commands: the twist {command.topic} cannot carry joints")
+            if command.type == "AckermannDriveStamped" and not (self.base and self.base.steering):
+                raise ValueError(f"commands: {command.topic} needs the base's `steering`")
             if not command.drives_base:
                 if not names:
                     raise ValueError(f"commands: {command.topic} has no joints to carry")
@@ -215,8 +248,8 @@ class Profile(Section):
             if command.is_action and len(command.joints or names) != 1:
                 raise ValueError(f"commands: the action {command.topic} takes exactly one joint")
         _document.require_unique("commands: joint", carried)
-        if "base" in self.end_effectors:
-            raise ValueError("end_effectors: the name 'base' is reserved")
+        for name in {"base", "path"} & set(self.end_effectors):
+            raise ValueError(f"end_effectors: the name '{name}' is reserved")
         for name in (*carried, *(n for e in self.end_effectors.values() for n in e.joints)):
             if name not in names:
                 raise ValueError(f"unknown joint {_document.choices(name, names)}")

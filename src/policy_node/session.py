@@ -2,117 +2,30 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from policy_node import _poses
-from policy_node._observe.cdr import MalformedError
+from policy_node._observe.frame import Frame, PictureError
 from policy_node._observe.history import History
-from policy_node._observe.images import Picture, prepare
-from policy_node._observe.units import Units, accumulate, kind_of, to_si
+from policy_node._observe.images import Picture
+from policy_node._observe.journey import Journey
+from policy_node._observe.units import Units, kind_of
+from policy_node._request import MAX_STEPS, Request
 from policy_node._schedule import Schedule
 from policy_node.chunk import Chunk
+from policy_node.driving import Calibration
 from policy_node.errors import Failure, PolicyNodeError
-from policy_node.manifest import Column, Manifest
+from policy_node.manifest import Manifest
 from policy_node.policy import Observation, Policy
-from policy_node.profile import Profile
+from policy_node.profile import BASE_POSE, BASE_VELOCITY, Profile
 
 if TYPE_CHECKING:
     from policy_node._kinematics import Arm
 
 __all__ = ["PictureError", "Request", "Session", "answer"]
-
-_MAX_STEPS = 2000
-
-
-class PictureError(PolicyNodeError):
-    """A camera's picture cannot be decoded."""
-
-    def __init__(self, camera: str, problem: str) -> None:
-        super().__init__(f"camera {camera}: {problem}", Failure.RUNTIME)
-        self.camera = camera
-        self.problem = problem
-
-
-@dataclass(frozen=True)
-class Request:
-    """A session at one instant. It is cheap to take, and may be answered on another thread."""
-
-    time_s: float
-    _session: "Session"
-    _pictures: Mapping[str, list[Picture]]
-    _states: list[Mapping[str, float]]
-    _executed: list[Mapping[str, float]]
-    _task: str
-    _memory: dict[str, Any]
-    _finished_memories: list[dict[str, Any]]
-
-    def observation(self) -> Observation:
-        """Decode what the policy will see. Raises `PictureError`."""
-        session = self._session
-        images = {}
-        for view in session.manifest.cameras:
-            try:
-                images[view.key] = np.stack([prepare(p, view) for p in self._pictures[view.source]])
-            except MalformedError as error:
-                raise PictureError(view.source, str(error)) from None
-        state = session._state_units.to_model(
-            self._with_poses(self._states, session.manifest.state)
-        )
-        sent = self._with_poses(self._executed, session.manifest.actions)
-        executed = session._action_units.to_model(sent)
-        return Observation(images, state, self._task, self.time_s, executed, self._memory)
-
-    def _with_poses(
-        self, rows: list[Mapping[str, float]], columns: Sequence[Column]
-    ) -> list[Mapping[str, float]]:
-        for name in _poses.used(self._session._profile, columns):
-            arm = self._session._arm(name)
-            rows = [{**row, **arm.pose_columns(row)} for row in rows]
-        return rows
-
-    def chunk(self, actions: Any) -> Chunk:
-        """Turn the policy's answer into a chunk. Raises `PolicyNodeError`."""
-        session = self._session
-        units, rows = session._action_units, _checked(actions, session.manifest)
-        actions, observed = session.manifest.actions, self._states[-1]
-        columns = {}
-        for index, action in enumerate(actions):
-            columns[action.name] = to_si(rows[:, index], action, units, index, session.period_s)
-        for name in _poses.used(session._profile, actions):
-            own = [
-                action for action in actions if _poses.owner(session._profile, action.name) == name
-            ]
-            steps = {action: columns.pop(action.name) for action in own}
-            columns |= session._arm(name).solve(steps, observed)
-        for action in actions:
-            if action.name in columns and kind_of(action) != "absolute":
-                columns[action.name] = (
-                    accumulate(columns[action.name], action) + observed[action.name]
-                )
-        times_s = np.arange(1, len(rows) + 1) * session.period_s
-        return Chunk(tuple(columns), self.time_s, times_s, np.column_stack(list(columns.values())))
-
-
-def _checked(actions: Any, manifest: Manifest) -> NDArray[Any]:
-    rows, names = np.asarray(actions), [action.name for action in manifest.actions]
-    if rows.ndim != 2 or rows.shape[1] != len(names) or not 0 < len(rows) <= _MAX_STEPS:
-        raise PolicyNodeError(
-            f"the policy's actions have shape {rows.shape}, and the manifest needs "
-            f"(1 to {_MAX_STEPS} steps, {len(names)})",
-            Failure.RUNTIME,
-        )
-    if rows.dtype.kind not in "fiu":
-        raise PolicyNodeError(f"the policy's actions are {rows.dtype}", Failure.RUNTIME)
-    for step, column in np.argwhere(~np.isfinite(rows))[:1]:
-        raise PolicyNodeError(
-            f"the policy's action for {names[column]} is not finite at step {step}",
-            Failure.RUNTIME,
-        )
-    return rows
 
 
 def answer(
@@ -136,6 +49,9 @@ class Session:
 
     Feed it with `put_picture`, `put_state` and `put_executed`. When it is `due`, take a
     `request`, have it answered by `answer`, and run what `accept` makes of the chunk.
+
+    A driving policy needs `BASE_POSE` and `BASE_VELOCITY` in every `put_state`, and may need
+    `put_route` and `put_calibration`. Its navigation text is `task`.
     """
 
     def __init__(self, profile: Profile, manifest: Manifest) -> None:
@@ -145,13 +61,18 @@ class Session:
         self.period_s = 1 / (manifest.rate_hz or profile.action_rate_hz)
         self.cameras = tuple(dict.fromkeys(view.source for view in manifest.cameras))
         """The profile's cameras that it needs."""
-        anchors = [
-            a for a in manifest.actions if kind_of(a) != "absolute" or _poses.owner(profile, a.name)
-        ]
-        self.state_names = _poses.as_joints(profile, (*manifest.state, *anchors))
+        self.seed = 0
+        """For a driving policy that samples."""
+        self.navigates = manifest.drives or manifest.route
+        """Whether its observations have `driving`."""
+        actions = () if manifest.drives else manifest.actions
+        anchors = [a for a in actions if kind_of(a) != "absolute" or _poses.owner(profile, a.name)]
+        names = _poses.as_joints(profile, (*manifest.state, *anchors))
+        odometry = (BASE_POSE + BASE_VELOCITY) * self.navigates
+        self.state_names = tuple(dict.fromkeys(names + odometry))
         """The joints and the base's values that it needs."""
-        self.command_names = _poses.as_joints(profile, manifest.actions)
-        """The joints and the base's axes that its chunks command."""
+        self.command_names = _poses.as_joints(profile, actions)
+        """The joints and the base's axes that its chunks command. A path names none."""
         self.needs_description = bool(_poses.used(profile, (*manifest.state, *manifest.actions)))
         self.description = profile.urdf.read_bytes() if profile.urdf else b""
         """The robot's URDF, which end effectors need."""
@@ -159,12 +80,14 @@ class Session:
         self._schedule = Schedule(manifest, self.period_s)
         self._state_units = Units(manifest.state, profile)
         self._action_units = Units(manifest.actions, profile)
-        self._ages_s = [age * self.period_s for age in reversed(range(manifest.history))]
-        self._pictures = {name: History[Picture](self._ages_s[0]) for name in self.cameras}
+        spacing_s = manifest.history_period_s or self.period_s
+        self._ages_s = [age * spacing_s for age in reversed(range(manifest.history))]
+        self._pictures = {name: History[Frame](self._ages_s[0]) for name in self.cameras}
         self._states = History[Mapping[str, float]](self._ages_s[0])
-        self._executed: deque[Mapping[str, float]] = deque(maxlen=_MAX_STEPS)
+        self._executed: deque[Mapping[str, float]] = deque(maxlen=MAX_STEPS)
         self._memory: dict[str, Any] = {}
-        self._asked = False
+        self._journey = Journey()
+        self._asked = 0
         self._finished_memories: list[dict[str, Any]] = []
         self.reset()
 
@@ -173,10 +96,11 @@ class Session:
         for history in self._pictures.values():
             history.clear()
         self._states.clear()
+        self._journey.clear()
         self._state: Mapping[str, float] = {}
         if self._asked:
             self._finished_memories.append(self._memory)
-        self._memory, self._asked = {}, False
+        self._memory, self._asked = {}, 0
         self._executed.clear()
         self._next_executed_s = -np.inf
         self.interrupt()
@@ -195,17 +119,30 @@ class Session:
     def put_picture(self, camera: str, picture: Picture, time_s: float) -> None:
         """Keep a picture (RGB, RGBA or grey uint8, or float depth in metres) without copying it."""
         if camera in self._pictures:
-            self._pictures[camera].add(time_s, picture)
+            self._pictures[camera].add(time_s, Frame(camera, time_s, picture))
 
     def put_state(self, values: Mapping[str, float], time_s: float) -> None:
         """Update some of the joint positions and the base's values, by name, in SI units."""
         self._state = {**self._state, **values}
         if all(name in self._state for name in self.state_names):
             self._states.add(time_s, self._state)
+            if self.navigates:
+                self._journey.put_state(self._state, time_s)
+
+    def put_route(self, points: ArrayLike, time_s: float, *, in_base: bool = True) -> None:
+        """Replace the route by (n, 2 or 3) points, of which those that are not finite are dropped.
+
+        They lie in the base frame as it was at `time_s`, or else in the odometry frame.
+        """
+        self._journey.put_route(points, time_s if in_base else None)
+
+    def put_calibration(self, camera: str, calibration: Calibration) -> None:
+        """It outlasts a reset."""
+        self._journey.calibrations[camera] = calibration
 
     def put_executed(self, command: Mapping[str, float], time_s: float) -> None:
         """Report a command that was really sent. One is kept per step of the policy."""
-        if self._asked and time_s >= self._next_executed_s - 1e-6:
+        if self._asked and self.command_names and time_s >= self._next_executed_s - 1e-6:
             self._executed.append(command)
             behind_s = max(0.0, time_s - self._next_executed_s)
             self._next_executed_s = time_s + self.period_s - behind_s % self.period_s
@@ -215,6 +152,12 @@ class Session:
         """The inputs that have not arrived since the last reset."""
         missing = [name for name, history in self._pictures.items() if not history]
         missing += [name for name in self.state_names if name not in self._state]
+        missing += ["route"] * (self.manifest.route and self._journey.route is None)
+        missing += [
+            f"the calibration of {view.source}"
+            for view in self.manifest.cameras
+            if view.calibrated and view.source not in self._journey.calibrations
+        ]
         return missing + ["robot_description"] * (self.needs_description and not self.description)
 
     @property
@@ -228,17 +171,20 @@ class Session:
     def request(self, time_s: float) -> Request:
         if missing := self.missing:
             raise PolicyNodeError(f"no input yet for {', '.join(missing)}", Failure.RUNTIME)
+        frames = {name: history.before(self._ages_s) for name, history in self._pictures.items()}
+        views, seed = self.manifest.cameras, self.seed + self._asked
         self._pending = Request(
             time_s,
             self,
-            {name: history.before(self._ages_s) for name, history in self._pictures.items()},
+            frames,
             self._states.before(self._ages_s) if self._states else [{}] * len(self._ages_s),
             list(self._executed),
             self.task,
             self._memory,
             self._finished_memories,
+            self._journey.driving(views, frames, seed) if self.navigates else None,
         )
-        self._asked = True
+        self._asked += 1
         self._executed.clear()
         self._next_executed_s = time_s + self.period_s
         return self._pending

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from policy_node.driving import Calibration
 
 __all__ = [
     "ControlCommand",
@@ -39,6 +42,10 @@ class SimulatorObservation:
     state: NDArray[np.float64]
     """SI values in the order of `Simulator.state_names`."""
     task_text: str | None = None
+    route: NDArray[np.float64] | None = None
+    """Where to go: (points, 2) in the base frame."""
+    calibrations: Mapping[str, "Calibration"] = field(default_factory=dict)
+    """By camera name, where known."""
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,11 @@ class CompressedFrame:
         return cls(data)
 
     def __post_init__(self) -> None:
+        _check_size(*self.size)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """(width, height), from the header."""
         if self.is_jpeg:
             try:
                 height, width, *_ = simplejpeg.decode_jpeg_header(self.data)
@@ -84,7 +89,7 @@ class CompressedFrame:
             width, height = struct.unpack_from(">II", self.data, 16)
         else:
             raise MalformedError("the data is neither JPEG nor PNG")
-        _check_size(width, height)
+        return width, height
 
 
 def _check_size(width: int, height: int) -> None:

@@ -31,23 +31,46 @@ class _Pixels:
 
 def prepare(picture: Picture, view: View) -> NDArray[Any]:
     """(height, width, channels) as the manifest asks. Raises `MalformedError`."""
-    pixels = _decode(picture, view)
+    pixels = _decode(picture, _least_size(picture, view))
     if (pixels.order == "depth") != (view.channels == "depth"):
         raise MalformedError(f"the picture is {pixels.order}, and the policy wants {view.channels}")
     # Reordering channels commutes with resizing, so it is done on the small picture.
-    array = _resize(pixels.array, view)
-    if pixels.order != view.channels:
-        name = f"COLOR_{pixels.order}2{view.channels}".replace("mono", "gray").upper()
-        array = cv2.cvtColor(array, getattr(cv2, name))
+    array = _reorder(_resize(pixels.array, view), pixels.order, view.channels)
     return array.reshape(view.height, view.width, -1)
 
 
-def _decode(picture: Picture, view: View) -> _Pixels:
+def native_rgb(picture: Picture, at_least: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+    """Not resized, except that a JPEG may shrink to `at_least`. Raises `MalformedError`."""
+    pixels = _decode(picture, at_least or (0, 0))
+    if pixels.order == "depth":
+        raise MalformedError("the picture is depth, and the policy wants rgb")
+    return _reorder(pixels.array, pixels.order, "rgb")
+
+
+def _reorder(array: NDArray[Any], order: str, wanted: str) -> NDArray[Any]:
+    name = f"COLOR_{order}2{wanted}".replace("mono", "gray").upper()
+    return array if order == wanted else cv2.cvtColor(array, getattr(cv2, name))
+
+
+def _least_size(picture: Picture, view: View) -> tuple[int, int]:
+    """The (width, height) to which a JPEG may shrink as it is decoded, or zeros."""
+    if not (view.reduced_jpeg and isinstance(picture, CompressedFrame)):
+        return 0, 0
+    left, top, right, bottom = view.region
+    width, height = round(view.width / (right - left)), round(view.height / (bottom - top))
+    if view.resize != "pad":
+        return width, height
+    full_width, full_height = picture.size
+    scale = min(width / full_width, height / full_height)
+    return round(full_width * scale), round(full_height * scale)
+
+
+def _decode(picture: Picture, at_least: tuple[int, int]) -> _Pixels:
     if isinstance(picture, RawFrame):
         return _decode_raw(picture)
     if isinstance(picture, CompressedFrame):
         try:
-            return _decode_compressed(picture, view)
+            return _decode_compressed(picture, at_least)
         except (ValueError, cv2.error) as error:
             raise MalformedError(f"cannot decode the picture: {error}") from None
     channels = picture.shape[2] if picture.ndim == 3 else 1
@@ -70,15 +93,9 @@ def _decode_raw(frame: RawFrame) -> _Pixels:
     return _depth(array) if order == "depth" else _Pixels(array, order)
 
 
-def _decode_compressed(frame: CompressedFrame, view: View) -> _Pixels:
+def _decode_compressed(frame: CompressedFrame, at_least: tuple[int, int]) -> _Pixels:
     if frame.is_jpeg:
-        left, top, right, bottom = view.region
-        width = round(view.width / (right - left)) * view.reduced_jpeg
-        height = round(view.height / (bottom - top)) * view.reduced_jpeg
-        if view.reduced_jpeg and view.resize == "pad":
-            full_height, full_width, *_ = simplejpeg.decode_jpeg_header(frame.data)
-            scale = min(width / full_width, height / full_height)
-            width, height = round(full_width * scale), round(full_height * scale)
+        width, height = at_least
         return _Pixels(
             simplejpeg.decode_jpeg(frame.data, min_height=height, min_width=width), "rgb"
         )

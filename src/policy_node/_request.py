@@ -1,0 +1,113 @@
+"""One question to a policy: from a session's inputs to an observation, and on to a chunk."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from policy_node import _paths, _poses
+from policy_node._observe.units import accumulate, kind_of, to_si
+from policy_node.chunk import Chunk
+from policy_node.driving import Driving, Frame
+from policy_node.errors import Failure, PolicyNodeError
+from policy_node.manifest import Column, Manifest
+from policy_node.policy import Observation
+from policy_node.profile import BASE_POSE
+
+if TYPE_CHECKING:
+    from policy_node.session import Session
+
+MAX_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class Request:
+    """A session at one instant. It is cheap to take, and may be answered on another thread."""
+
+    time_s: float
+    _session: "Session"
+    _frames: Mapping[str, list[Frame]]
+    _states: list[Mapping[str, float]]
+    _executed: list[Mapping[str, float]]
+    _task: str
+    _memory: dict[str, Any]
+    _finished_memories: list[dict[str, Any]]
+    _driving: Driving | None
+
+    @property
+    def notes(self) -> Mapping[str, Any]:
+        """What a driving policy said about its answer. See `Driving.notes`."""
+        return self._driving.notes if self._driving else {}
+
+    def observation(self) -> Observation:
+        """Decode what the policy will see. Raises `PictureError`."""
+        session = self._session
+        images = {
+            view.key: np.stack([frame.prepared(view) for frame in self._frames[view.source]])
+            for view in session.manifest.cameras
+            if not view.untouched
+        }
+        state = session._state_units.to_model(
+            self._with_poses(self._states, session.manifest.state)
+        )
+        sent = self._with_poses(self._executed, session.manifest.actions)
+        executed = session._action_units.to_model(sent)
+        return Observation(
+            images, state, self._task, self.time_s, executed, self._memory, self._driving
+        )
+
+    def _with_poses(
+        self, rows: list[Mapping[str, float]], columns: Sequence[Column]
+    ) -> list[Mapping[str, float]]:
+        for name in _poses.used(self._session._profile, columns):
+            arm = self._session._arm(name)
+            rows = [{**row, **arm.pose_columns(row)} for row in rows]
+        return rows
+
+    def chunk(self, actions: Any) -> Chunk:
+        """Turn the policy's answer into a chunk. Raises `PolicyNodeError`."""
+        session = self._session
+        units, rows = session._action_units, _checked(actions, session.manifest)
+        actions, observed = session.manifest.actions, self._states[-1]
+        columns = {}
+        for index, action in enumerate(actions):
+            columns[action.name] = to_si(rows[:, index], action, units, index, session.period_s)
+        if session.manifest.drives:
+            for action in actions:
+                if action.kind in ("delta", "velocity"):
+                    columns[action.name] = accumulate(columns[action.name], action)
+            poses = _paths.poses(columns, [observed[name] for name in BASE_POSE])
+            return Chunk(BASE_POSE, self.time_s, np.arange(len(poses)) * session.period_s, poses)
+        for name in _poses.used(session._profile, actions):
+            own = [
+                action for action in actions if _poses.owner(session._profile, action.name) == name
+            ]
+            steps = {action: columns.pop(action.name) for action in own}
+            columns |= session._arm(name).solve(steps, observed)
+        for action in actions:
+            if action.name in columns and kind_of(action) != "absolute":
+                columns[action.name] = (
+                    accumulate(columns[action.name], action) + observed[action.name]
+                )
+        times_s = np.arange(1, len(rows) + 1) * session.period_s
+        return Chunk(tuple(columns), self.time_s, times_s, np.column_stack(list(columns.values())))
+
+
+def _checked(actions: Any, manifest: Manifest) -> NDArray[Any]:
+    rows, names = np.asarray(actions), [action.name for action in manifest.actions]
+    if rows.ndim != 2 or rows.shape[1] != len(names) or not 0 < len(rows) <= MAX_STEPS:
+        raise PolicyNodeError(
+            f"the policy's actions have shape {rows.shape}, and the manifest needs "
+            f"(1 to {MAX_STEPS} steps, {len(names)})",
+            Failure.RUNTIME,
+        )
+    if rows.dtype.kind not in "fiu":
+        raise PolicyNodeError(f"the policy's actions are {rows.dtype}", Failure.RUNTIME)
+    for step, column in np.argwhere(~np.isfinite(rows))[:1]:
+        raise PolicyNodeError(
+            f"the policy's action for {names[column]} is not finite at step {step}",
+            Failure.RUNTIME,
+        )
+    return rows
