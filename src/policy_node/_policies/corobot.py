@@ -110,6 +110,10 @@ class CorobotPolicy(RemotePolicy):
         if error := str(reply.get("error") or ""):
             sent = ", ".join(observation.images)
             raise ProtocolError(f"the server reports: {error[-300:]} (it was sent [{sent}])")
+        if "result" not in reply:
+            raise ProtocolError(
+                "the reply has no 'result'; if it is an openpi server, use openpi://"
+            )
         given = _rows(reply)
         if reply["result"].get("hist_frame_interval") and not self._warned_of_history:
             self._warned_of_history = True

@@ -58,7 +58,9 @@ class Conversation(ABC):
         session.put_state(state, now_s)
         (chunk,) = answer(policy, [session.request(now_s)])
 
-        times_s = np.arange(1, max(1, round(chunk.times_s[-1] * rate_hz)) + 1) / rate_hz
+        steps = session.manifest.replan_steps if session.manifest.mode == "sync" else None
+        length_s = chunk.times_s[:steps][-1]
+        times_s = np.arange(1, max(1, round(length_s * rate_hz)) + 1) / rate_hz
         under_way = chunk.times_s[:-1].searchsorted(times_s - 1e-9)
         return {
             name: values[under_way]

@@ -1,0 +1,17 @@
+import pytest
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    from policy_server import PolicyServer
+
+    monkeypatch.delenv("OPENPI_API_KEY", raising=False)
+    servers = []
+
+    def start(*arguments, **options):
+        servers.append(PolicyServer(*arguments, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()

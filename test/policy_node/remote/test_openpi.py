@@ -1,0 +1,166 @@
+"""What an openpi server is sent, and what is made of its actions."""
+
+import numpy as np
+import pytest
+import samples
+from policy_server import Client
+
+from policy_node._observe.frames import RawFrame
+from policy_node._observe.images import prepare
+from policy_node.errors import PolicyNodeError
+from policy_node.loading import find_policy
+from policy_node.manifest import View, load_manifest
+from policy_node.profile import load_profile
+
+resize_with_pad = pytest.importorskip("openpi_client.image_tools").resize_with_pad
+
+FR3 = load_profile("fr3")
+FR3_STATE = dict(zip(FR3.joint_names, [0, -0.785, 0, -2.356, 0, 1.571, 0.785, 0.03], strict=True))
+STATE = {"grip": -0.5, "j2": 0.2, "j1": 0.1}
+
+
+def noise(height=48, width=64, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
+
+
+def padded(picture):
+    return resize_with_pad(picture, 224, 224)
+
+
+@pytest.mark.parametrize("target", [(224, 224), (180, 320)])
+@pytest.mark.parametrize(
+    "size", [(480, 640), (400, 640), (1056, 1280), (641, 333), (224, 224), (100, 224), (7, 9)]
+)
+def test_padding_gives_the_pixels_of_openpi_client(size, target):
+    view = View(key="a", height=target[0], width=target[1], resize="pad", filter="pillow_bilinear")
+    rgb = noise(*size)
+    bgra = np.dstack([rgb[..., ::-1], noise(*size, seed=1)[..., 0]])
+    frame = RawFrame("bgra8", *size, size[1] * 4, False, memoryview(bgra.tobytes()))
+    for picture in (rgb, frame):
+        np.testing.assert_array_equal(prepare(picture, view), resize_with_pad(rgb, *target))
+
+
+def test_with_no_manifest_actions_are_positions_in_the_profiles_order(serve):
+    server = serve(lambda _: {"actions": np.array([[1, 2, -0.25]] * 5, ">f4"), "timing": {}})
+    client = Client(server.address, samples.profile(action_rate_hz=10))
+    client.session.task = "plie le linge"
+    chunk = client.ask(STATE, front=noise())
+    (request,) = server.requests
+    assert request.keys() == {"observation/state", "observation/front", "prompt"}
+    assert request["observation/state"] == pytest.approx([0.1, 0.2, -0.5])
+    np.testing.assert_array_equal(request["observation/front"], padded(noise()), strict=True)
+    assert request["prompt"] == "plie le linge"
+    assert {name: column[-1] for name, column in chunk.items()} == {"j1": 1, "j2": 2, "grip": -0.25}
+    assert client.session.period_s == 0.1
+
+
+def test_droid_fits_the_fr3(serve):
+    server = serve(lambda _: {"actions": [[0.3, 0, 0, 0, 0, 0, -4, grip] for grip in (0.4, 0.6)]})
+    client = Client(server.address, FR3, "openpi_droid")
+    chunk = client.ask(FR3_STATE, exterior=noise(), wrist=noise(seed=1))
+    (request,) = server.requests
+    assert len(request) == 5
+    assert (request["observation/exterior_image_1_left"] == padded(noise())).all()
+    assert (request["observation/wrist_image_left"] == padded(noise(seed=1))).all()
+    assert request["observation/joint_position"] == pytest.approx([*FR3_STATE.values()][:7])
+    assert request["observation/gripper_position"] == pytest.approx([0.25])
+    assert chunk["fr3_joint1"] == pytest.approx([0.02, 0.04])
+    assert chunk["fr3_joint7"] == pytest.approx([0.785 - 1 / 15, 0.785 - 2 / 15])
+    assert chunk["fr3_finger_joint1"] == pytest.approx([0.04, 0])
+
+
+def test_aloha_gets_nested_pictures_with_channels_first(serve):
+    manifest = load_manifest("openpi_aloha")
+    ends = {"gripper": {"open": 0.058, "closed": 0.018}}
+    profile = samples.profile(
+        cameras={view.key: {"topic": view.key} for view in manifest.cameras},
+        joints=[
+            {"name": a.name, **samples.LIMITS, **(ends if a.gripper else {})}
+            for a in manifest.actions
+        ],
+    )
+    server = serve(lambda _: {"actions": np.ones((50, 14))})
+    chunk = Client(server.address, profile, "openpi_aloha").ask(
+        dict.fromkeys(profile.joint_names, 0.028), **dict.fromkeys(profile.cameras, noise())
+    )
+    (request,) = server.requests
+    assert request.keys() == {"state", "images", "prompt"}
+    assert request["images"].keys() == {"cam_high", "cam_left_wrist", "cam_right_wrist"}
+    assert (request["images"]["cam_high"] == padded(noise()).transpose(2, 0, 1)).all()
+    assert request["state"] == pytest.approx(([0.028] * 6 + [0.25]) * 2)
+    assert chunk["right_gripper"] == pytest.approx([0.058] * 50)
+
+
+def franka_urdf():
+    """The arm's kinematics from Franka's published Denavit-Hartenberg parameters."""
+    a = [0, 0, 0, 0.0825, -0.0825, 0, 0.088]
+    d = [0.333, 0, 0.316, 0, 0.384, 0, 0]
+    turns = [0, -1, 1, 1, -1, 1, 1]
+    joints = [
+        f'<joint name="fr3_joint{n + 1}" type="revolute"><parent link="fr3_link{n}"/>'
+        f'<child link="fr3_link{n + 1}"/><axis xyz="0 0 1"/><limit lower="-5" upper="5"/>'
+        f'<origin xyz="{a[n]} {-turn * d[n]} {d[n] * (not turn)}" rpy="{turn * np.pi / 2} 0 0"/>'
+        "</joint>"
+        for n, turn in enumerate(turns)
+    ]
+    hand = (
+        '<joint name="hand" type="fixed"><parent link="fr3_link7"/><child link="fr3_hand_tcp"/>'
+        '<origin xyz="0 0 0.2104" rpy="0 0 -0.785"/></joint>'
+    )
+    return f'<robot name="fr3">{"".join(joints)}{hand}</robot>'.encode()
+
+
+def test_libero_moves_the_fr3s_hand(serve):
+    pytest.importorskip("mink", reason="end effectors need the mink extra")
+    server = serve(lambda _: {"actions": [[0, 0, -0.8, 0, 0, 0, 0.2]] * 10})
+    client = Client(server.address, FR3, "openpi_libero")
+    client.session.description = franka_urdf()
+    chunk = client.ask(FR3_STATE, exterior=noise(), wrist=noise(seed=1))
+    client.ask({name: column[-1] for name, column in chunk.items()})
+    before, after = server.requests
+    assert (before["observation/image"] == padded(noise())[:, ::-1]).all()
+    assert (before["observation/wrist_image"] == padded(noise(seed=1))[:, ::-1]).all()
+    # In Franka's ready pose the hand points down, 0.307 m ahead of the base and 0.487 m above it.
+    pose = np.array([0.307 - 0.66, 0, 0.487 + 0.912, np.pi, 0, 0])
+    assert before["observation/state"] == pytest.approx([*pose, 0.03, -0.03], abs=2e-3)
+    pose[2] -= 0.1
+    assert after["observation/state"] == pytest.approx([*pose, 0, 0], abs=2e-3)
+
+
+def test_options_fit_another_layout(serve, tmp_path):
+    options = {
+        "state_keys": {"q": 4},
+        "state_padding": 2,
+        "image_prefix": "rgb_",
+        "prompt_key": "text",
+        "constants": {"episode_idx": 0},
+        "actions_key": "out",
+        "columns": [3, 1],
+        "steps": 2,
+    }
+    fields = samples.MODEL | {"actions": ["j1", "j2"], "history": 2, "options": options}
+    server = serve(lambda _: {"out": np.arange(12).reshape(3, 4)})
+    client = Client(server.address, samples.profile(), samples.write(tmp_path / "m.yaml", fields))
+    chunk = client.ask(STATE, front=noise())
+    (request,) = server.requests
+    assert request.keys() == {"q", "rgb_front", "text", "episode_idx"}
+    assert request["q"] == pytest.approx(np.array([[0.1, 0.2, 0, 0]] * 2))
+    assert request["rgb_front"].shape == (2, 8, 8, 3)
+    assert [column.tolist() for column in chunk.values()] == [[3, 7], [1, 5]]
+    server.reply = lambda _: {"out": np.zeros((3, 3))}
+    with pytest.raises(PolicyNodeError, match="use column 3"):
+        client.ask(STATE)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"colums": "first"}, "did you mean 'columns'"),
+        ({"columns": [0]}, "one index for each of the 2 actions"),
+        ({"state_keys": {"q": 3}}, "take 3 values, and the state has 2"),
+    ],
+)
+def test_wrong_options_are_refused_before_connecting(tmp_path, options, cause):
+    manifest = samples.write(tmp_path / "m.yaml", samples.MODEL | {"options": options})
+    with pytest.raises(PolicyNodeError, match=cause):
+        find_policy("openpi://127.0.0.1:1", samples.profile(), manifest)
