@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+
 from graph import wait_for
 from policy_server import PolicyServer
 from robot import Robot

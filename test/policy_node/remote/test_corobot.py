@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 import pytest
-import samples
-from policy_server import Client
 
+import samples
 from policy_node._remote import g2
 from policy_node.errors import PolicyNodeError
 from policy_node.loading import find_policy
 from policy_node.profile import load_profile
+from policy_server import Client
 
 G2 = load_profile("scene_pnp_g2_op")
 STATE = {name: -index / 100 for index, name in enumerate(g2.JOINTS)}

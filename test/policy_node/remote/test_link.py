@@ -9,13 +9,13 @@ from http import HTTPStatus
 import msgpack
 import numpy as np
 import pytest
+
 import samples
 from graph import free_port, wait_for
-from policy_server import Client
-
 from policy_node._remote.link import Address, Deadline, Link
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.loading import find_policy
+from policy_server import Client
 
 STATE = {"j1": 0.0}
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
-import samples
-from policy_server import Client
 
+import samples
 from policy_node._observe.frames import RawFrame
 from policy_node._observe.images import prepare
 from policy_node.errors import PolicyNodeError
 from policy_node.loading import find_policy
 from policy_node.manifest import View, load_manifest
 from policy_node.profile import load_profile
+from policy_server import Client
 
 resize_with_pad = pytest.importorskip("openpi_client.image_tools").resize_with_pad
 

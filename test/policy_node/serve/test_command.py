@@ -9,15 +9,15 @@ import socket
 import msgpack
 import numpy as np
 import pytest
-import samples
-from graph import Process, wait_for
-from policy_server import Client, codec
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+import samples
+from graph import Process, wait_for
 from policy_node._cli.main import main
 from policy_node._remote import g2
 from policy_node.profile import load_profile
+from policy_server import Client, codec
 
 openpi = pytest.importorskip("openpi_client.websocket_client_policy")
 # It opens its connection in a way that newer websockets releases discourage.

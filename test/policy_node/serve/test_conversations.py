@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 import pytest
-import samples
 
+import samples
 from policy_node._observe.images import prepare
 from policy_node._remote import g2
 from policy_node._serve.corobot import CorobotConversation
