@@ -1,0 +1,1 @@
+"""Driving models under AlpaSim's driver contract, run as ordinary policies."""

@@ -1,0 +1,1 @@
+"""Autoware's AutoE2E, from a clone of its repository."""
