@@ -120,6 +120,8 @@ class Manifest(Section):
     """How many observations the model takes, one step apart. A short history repeats the first."""
     history_period_s: float | None = Field(default=None, gt=0, le=10)
     """The time between those observations, where it is not one step."""
+    history_stride: int | None = Field(default=None, ge=1, le=8)
+    """Choose the pictures by count and not by time: the newest, and every n-th before it."""
     mode: Literal["async", "ensemble", "sync"] = "async"
     """`async` infers while the last chunk runs. `ensemble` infers at every step and averages the
     chunks that overlap. `sync` runs a chunk to its end, and infers while the robot stands."""

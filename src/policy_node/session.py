@@ -82,7 +82,9 @@ class Session:
         self._action_units = Units(manifest.actions, profile)
         spacing_s = manifest.history_period_s or self.period_s
         self._ages_s = [age * spacing_s for age in reversed(range(manifest.history))]
-        self._pictures = {name: History[Frame](self._ages_s[0]) for name in self.cameras}
+        stride = manifest.history_stride
+        span_s, count = (0.0, manifest.history * stride) if stride else (self._ages_s[0], 1)
+        self._pictures = {name: History[Frame](span_s, count) for name in self.cameras}
         self._states = History[Mapping[str, float]](self._ages_s[0])
         self._executed: deque[Mapping[str, float]] = deque(maxlen=MAX_STEPS)
         self._memory: dict[str, Any] = {}
@@ -171,7 +173,11 @@ class Session:
     def request(self, time_s: float) -> Request:
         if missing := self.missing:
             raise PolicyNodeError(f"no input yet for {', '.join(missing)}", Failure.RUNTIME)
-        frames = {name: history.before(self._ages_s) for name, history in self._pictures.items()}
+        stride, ages_s = self.manifest.history_stride, self._ages_s
+        frames = {
+            name: history.every(stride, len(ages_s)) if stride else history.before(ages_s)
+            for name, history in self._pictures.items()
+        }
         views, seed = self.manifest.cameras, self.seed + self._asked
         self._pending = Request(
             time_s,

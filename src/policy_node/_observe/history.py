@@ -6,7 +6,8 @@ _MAX_ENTRIES = 4096
 
 
 class History[Value]:
-    def __init__(self, span_s: float) -> None:
+    def __init__(self, span_s: float, min_entries: int = 1) -> None:
+        self._min_entries = min_entries
         self._span_s = span_s
         self._entries: deque[tuple[float, Value]] = deque(maxlen=_MAX_ENTRIES)
 
@@ -19,13 +20,18 @@ class History[Value]:
         if entries and entries[-1][0] >= time_s:
             entries.pop()
         entries.append((time_s, value))
-        while len(entries) > 1 and entries[1][0] <= time_s - self._span_s:
+        while len(entries) > self._min_entries and entries[1][0] <= time_s - self._span_s:
             entries.popleft()
 
     def before(self, ages_s: list[float]) -> list[Value]:
         """The values nearest to each age, counted back from the newest value."""
         newest_s = self._entries[-1][0]
         return [min(self._entries, key=lambda e: abs(newest_s - age - e[0]))[1] for age in ages_s]
+
+    def every(self, stride: int, count: int) -> list[Value]:
+        """The newest value and each `stride`-th before it, oldest first."""
+        last = len(self._entries) - 1
+        return [self._entries[max(0, last - age * stride)][1] for age in reversed(range(count))]
 
     def clear(self) -> None:
         self._entries.clear()
