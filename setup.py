@@ -18,7 +18,7 @@ setup(
     python_requires=">=3.12",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.csv", "*.xml", "*.yaml", "static/*"]},
+    package_data={"": ["py.typed", "*.csv", "*.xml", "*.yaml", "driver/*", "static/*"]},
     install_requires=(ROOT / "requirements.txt").read_text().splitlines(),
     extras_require={"test": ["pytest"]},
     data_files=[
@@ -31,6 +31,11 @@ setup(
     ],
     entry_points={
         "console_scripts": ["policyctl = policy_node._interpreter:policyctl"],
+        "alpasim.configs": ["policy_node = policy_node._driving.configs"],
+        "alpasim.models": [
+            "policy_node = policy_node._driving.offered:PolicyModel",
+            "road_follow = policy_node._driving.offered:RoadFollowModel",
+        ],
         "ros2cli.command": ["policy = policy_node._cli.ros2:PolicyCommand"],
         "policy_node.policies": [
             "native = policy_node._policies.native:NativePolicy",
@@ -39,6 +44,7 @@ setup(
             "onnx = policy_node._policies.exported:OnnxPolicy",
             "openpi = policy_node._policies.openpi:OpenPiPolicy",
             "corobot = policy_node._policies.corobot:CorobotPolicy",
+            "preset = policy_node._driving.policy:PresetPolicy",
         ],
         "policy_node.verbs": [
             "check = policy_node._cli.check",

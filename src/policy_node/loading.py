@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from policy_node import _document, _plugins, _resources
+from policy_node._driving import presets
 from policy_node._policies import hub, layout
 from policy_node._policies.device import check_name, torch_device
 from policy_node.errors import Failure, PolicyNodeError
@@ -46,10 +47,12 @@ def find_policy(policy: str, profile: Profile, manifest: str | Path | None = Non
     bundled, plugins = _resources.bundled("policies"), _plugins.registered("policies")
     if (is_address and not from_hub) or policy in plugins:
         backend, source = scheme, policy
+    elif not from_hub and policy not in bundled and presets.is_preset(policy):
+        backend, source = presets.BACKEND, policy
     else:
         path = hub.download(policy) if from_hub else bundled.get(policy, Path(policy).expanduser())
         if not (policy and path.exists()):
-            known = _document.choices(policy, [*bundled, *plugins])
+            known = _document.choices(policy, [*bundled, *plugins, *presets.names()])
             raise PolicyNodeError(f"no checkpoint folder or policy {known}", Failure.ASSET)
         described = described or _own_manifest(path)
         backend, source = _backend(path, described), str(path)
