@@ -1,8 +1,8 @@
 """A guard and an ideal robot, stepped by hand."""
 
 import numpy as np
-import samples
 
+import samples
 from policy_node._motion.guard import Guard, Now
 from policy_node.chunk import Chunk
 

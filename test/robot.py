@@ -4,11 +4,11 @@ import time
 from array import array
 
 from geometry_msgs.msg import Twist
-from graph import BEST_EFFORT, wait_for
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState
 
+from graph import BEST_EFFORT, wait_for
 from policy_node._ros.messages import stamp
 
 

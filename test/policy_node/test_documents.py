@@ -1,6 +1,6 @@
 import pytest
-import samples
 
+import samples
 from policy_node import _resources
 from policy_node.errors import PolicyNodeError
 from policy_node.loading import find_policy

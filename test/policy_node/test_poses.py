@@ -1,9 +1,8 @@
 """End-effector actions, on the G2's left arm."""
 
-import numpy as np
 import pytest
-import samples
 
+import samples
 from geniesim_bridge._stand_in import urdf
 from policy_node._urdf import conflicts
 from policy_node.errors import PolicyNodeError

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+
 import samples
 from bench import TICK_S, Bench
-
 from policy_node._motion.guard import Now
 from policy_node._motion.permit import Health
 from policy_node._observe import images

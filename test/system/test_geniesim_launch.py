@@ -2,13 +2,13 @@ import json
 import shutil
 
 import pytest
-import samples
 import yaml
-from graph import BEST_EFFORT, wait_for
-from robot import Robot
 from sensor_msgs.msg import JointState
 
+import samples
+from graph import BEST_EFFORT, wait_for
 from policy_node import _resources
+from robot import Robot
 
 LAUNCH = "geniesim.launch.py"
 

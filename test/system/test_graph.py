@@ -4,20 +4,20 @@ import time
 from pathlib import Path
 
 import pytest
-import samples
 import torch
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
-from graph import LATCHED, wait_for
-from robot import Robot
 from sensor_msgs.msg import CompressedImage, JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
+import samples
+from graph import LATCHED, wait_for
 from policy_node._policies.native import build_network, save_checkpoint
 from policy_node._ros.messages import values_of
 from policy_node.loading import find_policy
 from policy_node.session import Session, answer
+from robot import Robot
 
 CAR = {
     "cameras": samples.ARM["cameras"],

@@ -5,14 +5,15 @@ import time
 
 import numpy as np
 import pytest
-import samples
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Twist
-from graph import BEST_EFFORT, wait_for
-from robot import Robot
 from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
+
+import samples
+from graph import BEST_EFFORT, wait_for
+from robot import Robot
 
 
 def test_a_lost_or_malformed_camera_holds_the_robot_until_it_is_back(graph, attach):

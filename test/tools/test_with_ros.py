@@ -5,11 +5,11 @@ import threading
 import time
 
 import pytest
-from with_ros.main import installed_jazzy
-from with_ros.stages import Stage, complete
 
 from policy_node import _interpreter
 from policy_node._dds import missing_settings
+from with_ros.main import installed_jazzy
+from with_ros.stages import Stage, complete
 
 
 class Counter:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from bench import TICK_S, Bench
 
+from bench import TICK_S, Bench
 from policy_node.chunk import Chunk
 
 RAMP = np.arange(1, 17) * 0.01

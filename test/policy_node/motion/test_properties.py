@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import samples
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import samples
 from policy_node._motion.guard import Guard, Now
 from policy_node._motion.permit import Health
 from policy_node.chunk import Chunk

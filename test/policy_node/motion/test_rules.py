@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from bench import Bench
 
+from bench import Bench
 from policy_node._motion.guard import Now
 from policy_node._motion.memory import Memory
 from policy_node._motion.permit import Health
