@@ -54,13 +54,17 @@ def _workspace_stage(base: str, environ: dict[str, str], scripts: list[Path]) ->
         for path in (ROOT / folder).rglob("*")
         if "__pycache__" not in path.parts
     )
-    inputs = _contents([ROOT / "setup.py", ROOT / "package.xml"]) + "\n".join([base, *names])
+    inputs = _contents([ROOT / "setup.py", ROOT / "package.xml"]) + "\n".join(names)
+    built, installed = ROOT / "build/policy_node", ROOT / "install/policy_node"
 
     def build() -> None:
-        run("rm", "-rf", ROOT / "build/policy_node")
+        # A launch may be running from these folders, so what is still good stays in place.
+        if not any(installed.iterdir()):
+            run("rm", "-rf", built)
+        run("find", installed, *[built] * built.exists(), "-xtype", "l", "-delete")
         run(*_after_sourcing(scripts, ["colcon", "build"]), env=environ, cwd=ROOT)
 
-    return Stage("colcon build", ROOT / "install/policy_node", build, inputs)
+    return Stage("colcon build", installed, build, base, inputs)
 
 
 def _after_sourcing(scripts: list[Path], command: list[str]) -> list[str]:
