@@ -24,7 +24,9 @@ def _parser(wanted: str) -> ArgumentParser:
                 raise
             verbs.add_parser(name, help=f"unavailable: {error}".replace("%", "%%"))
             continue
-        verb = verbs.add_parser(name, help=module.__doc__.split("\n")[0], description=module.__doc__)
+        verb = verbs.add_parser(
+            name, help=module.__doc__.split("\n")[0], description=module.__doc__
+        )
         module.add_arguments(verb)
         verb.set_defaults(run=module.run)
     return parser

@@ -1,0 +1,59 @@
+"""What `check` found, for people and as JSON."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from policy_node import _urdf
+from policy_node._motion.following import Following
+from policy_node.errors import Failure
+from policy_node.profile import Profile
+
+_FIXES = {
+    Failure.IMPORT: "install what is missing into this Python; `policyctl list` shows what loads",
+    Failure.CONFIG: "correct the profile or the manifest; docs/reference.md lists every key",
+    Failure.ASSET: "check the path or address and your access to it, or fetch the files again",
+    Failure.BACKEND: "try --device cpu or a smaller model, or serve it from another machine",
+    Failure.RUNTIME: "start the robot or the server, and compare its names with the profile's",
+}
+
+
+@dataclass
+class Findings:
+    items: list[dict[str, str]] = field(default_factory=list)
+
+    def ok(self, message: str) -> None:
+        self.items.append({"status": "ok", "message": message})
+
+    def warn(self, message: str) -> None:
+        self.items.append({"status": "warning", "message": message})
+
+    def error(self, message: str, failure: Failure) -> None:
+        item = {"status": "error", "message": message, "class": failure, "fix": _FIXES[failure]}
+        self.items.append(item)
+
+    def check_pose(self, profile: Profile, state: Mapping[str, float]) -> None:
+        following = Following(profile)
+        following.measure(state)
+        measured = following.measured()
+        if measured is not None and (problem := following.implausible(measured)):
+            self.error(problem, Failure.CONFIG)
+
+    def check_limits(self, profile: Profile, urdf: bytes) -> None:
+        for conflict in _urdf.conflicts(profile, urdf):
+            self.error(conflict, Failure.CONFIG)
+
+    @property
+    def passed(self) -> bool:
+        return all(item["status"] != "error" for item in self.items)
+
+    def as_json(self) -> str:
+        return json.dumps({"ok": self.passed, "findings": self.items}, indent=2)
+
+    def as_text(self) -> str:
+        lines = []
+        for item in self.items:
+            lines.append(f"{item['status']:8}{item['message']}")
+            if "class" in item:
+                lines.append(f"{'':8}{item['class']}: {item['fix']}")
+        return "\n".join(lines)

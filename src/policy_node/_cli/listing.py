@@ -1,0 +1,68 @@
+"""List the policies, presets, profiles and simulators, and why any is unavailable."""
+
+import contextlib
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from policy_node import _plugins, _resources
+from policy_node.errors import PolicyNodeError
+from policy_node.manifest import load_manifest
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the lists as JSON")
+
+
+def _why_unavailable(kind: str, name: str) -> str:
+    try:
+        _plugins.require(getattr(_plugins.load(kind, name), "requires", {}))
+    except Exception as error:
+        return str(error) if isinstance(error, PolicyNodeError) else repr(error)
+    return ""
+
+
+def _entry(name: str, about: str, reason: str = "") -> dict[str, str | bool]:
+    return {"name": name, "about": about, "available": not reason, "reason": reason}
+
+
+def _first_comment(path: Path) -> str:
+    line = path.read_text().partition("\n")[0]
+    return line.removeprefix("# ") if line.startswith("# ") else ""
+
+
+def _plugins_of(kind: str) -> list[dict[str, str | bool]]:
+    return [
+        _entry(name, f"plugin from {entry.dist and entry.dist.name}", _why_unavailable(kind, name))
+        for name, entry in _plugins.registered(kind).items()
+    ]
+
+
+def _files_of(kind: str) -> list[dict[str, str | bool]]:
+    return [_entry(name, _first_comment(path)) for name, path in _resources.bundled(kind).items()]
+
+
+def run(arguments: Namespace) -> int:
+    with contextlib.redirect_stdout(sys.stderr):
+        checkpoints = []
+        for name, folder in _resources.bundled("policies").items():
+            backend = load_manifest(folder / "manifest.yaml").backend
+            checkpoints.append(
+                _entry(name, "bundled checkpoint", _why_unavailable("policies", backend))
+            )
+        lists = {
+            "policies": checkpoints + _plugins_of("policies"),
+            "presets": _files_of("manifests"),
+            "profiles": _files_of("profiles"),
+            "simulators": _plugins_of("simulators"),
+        }
+    if arguments.json:
+        print(json.dumps(lists, indent=2))
+        return 0
+    for title, entries in lists.items():
+        print(title + " (for manifest:=)" * (title == "presets"))
+        for entry in entries:
+            about = entry["about"] if entry["available"] else f"UNAVAILABLE: {entry['reason']}"
+            print(f"  {entry['name']:20} {about}")
+    return 0

@@ -1,0 +1,110 @@
+"""`policyctl list` and `check`, with no robot."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+import samples
+from policy_node._cli.draft import Endpoint, Robot, draft_profile
+from policy_node._cli.main import main
+from policy_node.errors import PolicyNodeError
+
+HEAVY = {"torch", "mujoco", "cv2", "lerobot", "rclpy", "grpc", "ray", "scipy", "gymnasium"}
+G2 = ("--profile", "scene_pnp_g2_op")
+
+
+def check(capsys, *words):
+    code = main(["check", "--json", *map(str, words)])
+    result = json.loads(capsys.readouterr().out)
+    assert result["ok"] == (code == 0)
+    return result["findings"][-1]
+
+
+def test_list_imports_nothing_heavy_and_survives_broken_plugins(tmp_path):
+    plugins = {
+        "raises": "1 / 0",
+        "quits": "print('noise'); raise SystemExit",
+        "lacks": "class P: requires = {'absent_module': 'absent-package'}",
+    }
+    (info := tmp_path / "broken-0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: broken\nVersion: 0\n")
+    entries = "".join(f"{name} = {name}:P\n" for name in plugins)
+    (info / "entry_points.txt").write_text(f"[policy_node.policies]\n{entries}")
+    for name, code in plugins.items():
+        (tmp_path / f"{name}.py").write_text(code)
+    program = (
+        "import sys; from policy_node._cli.main import main; main(['list', '--json']); "
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    env = os.environ | {"PYTHONPATH": f"{tmp_path}:{os.environ.get('PYTHONPATH', '')}"}
+    done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True)
+    lists = {k: {e["name"]: e["reason"] for e in v} for k, v in json.loads(done.stdout).items()}
+    assert not HEAVY.intersection(done.stderr.split())
+    assert "ZeroDivisionError" in lists["policies"]["raises"]
+    assert "SystemExit" in lists["policies"]["quits"]
+    assert "pip install absent-package" in lists["policies"]["lacks"]
+    assert lists["policies"]["g2_pick_place"] == lists["simulators"]["g2_pick_place"] == ""
+    assert {"so101", "fr3", "diff_drive"} <= set(lists["profiles"])
+    assert "openpi_droid" in lists["presets"]
+
+
+def test_check_times_the_bundled_policy_against_its_chunk(capsys):
+    found = check(capsys, *G2, "--policy", "g2_pick_place", "--load", "--device", "cpu")
+    assert "chunk of 20 steps lasts 1000 ms" in found["message"]
+
+
+@pytest.mark.parametrize(
+    ("words", "kind", "cause"),
+    [
+        ([], "config/camera contract", "give --profile"),
+        (["--profile", "fr3", "--policy", "g2_pick_place"], "config/camera contract", "[head]"),
+        ([*G2, "--policy", "no/such/folder"], "asset/auth", "no checkpoint folder"),
+        ([*G2, "--policy", "zmq://127.0.0.1:1"], "registry/import", "not among the installed"),
+    ],
+)
+def test_check_classes_a_failure_and_gives_its_fix(capsys, words, kind, cause):
+    found = check(capsys, *words)
+    assert (found["status"], found["class"]) == ("error", kind)
+    assert cause in found["message"]
+    assert found["fix"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "status", "cause"),
+    [
+        ({"task": "raise"}, "backend/VRAM", "out of memory"),
+        ({"task": "nan"}, "runtime", "not finite"),
+        ({"options": {"delay_s": 0.1, "steps": 2}}, "warning", "mode:=sync"),
+    ],
+)
+def test_check_runs_the_model(capsys, monkeypatch, tmp_path, changes, status, cause):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "plugins")
+    profile = samples.write(tmp_path / "p.yaml", samples.ARM)
+    manifest = samples.write(tmp_path / "m.yaml", samples.MODEL | changes)
+    words = ("--profile", profile, "--policy", "scripted", "--manifest", manifest)
+    assert check(capsys, *words)["status"] == "ok"
+    found = check(capsys, *words, "--load")
+    assert found.get("class", found["status"]) == status
+    assert cause in found["message"]
+
+
+def test_a_draft_keeps_odd_names_as_text_and_marks_its_guesses():
+    names = ["null", "a: b # c", "7", "left_finger"]
+    hand = Endpoint("hand/gripper_cmd", "control_msgs/action/GripperCommand")
+    arm = Endpoint("arm/joint_trajectory", "trajectory_msgs/msg/JointTrajectory", tuple(names[:3]))
+    raw = Endpoint("top/image_raw", "sensor_msgs/msg/Image")
+    same = Endpoint("top/image_raw/compressed", "sensor_msgs/msg/CompressedImage")
+    text = draft_profile(Robot(dict.fromkeys(names, 0.0), b"", [raw, same], [hand, arm], False))
+    profile = samples.profile(yaml.safe_load(text))
+    assert profile.joint_names == tuple(names)
+    assert [command.joints for command in profile.commands] == [tuple(names[:3]), ("left_finger",)]
+    assert list(profile.cameras) == ["top"]
+    limits = [line for line in text.splitlines() if line.lstrip().startswith(("lower", "max_"))]
+    assert all("# GUESS" in line for line in limits)
+    with pytest.raises(PolicyNodeError, match="is the robot running"):
+        draft_profile(Robot({}, b"", [raw], [], False))
