@@ -1,0 +1,1 @@
+"""Puts a LeRobot `Robot` on the graph, as the robot that a profile describes."""

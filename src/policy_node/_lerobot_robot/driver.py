@@ -1,0 +1,116 @@
+"""A connected LeRobot robot in the profile's names and in SI units. Times are steady seconds."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from policy_node._observe.units import Units
+from policy_node.manifest import Column
+from policy_node.profile import BASE_VELOCITY, Profile
+
+from .settings import describe
+
+_log = logging.getLogger("policy_node")
+_REPEAT_S = 5.0
+
+Reading = tuple[dict[str, float], Mapping[str, Any]]
+"""The state by the profile's names, and LeRobot's whole observation."""
+
+
+class Driver:
+    """A failure is logged and tried again. Meanwhile nothing is published, so the guard stops."""
+
+    def __init__(
+        self, robot: Any, profile: Profile, columns: Mapping[str, Column], timeout_s: float
+    ) -> None:
+        self._robot, self._timeout_s = robot, timeout_s
+        units = Units(list(columns.values()), profile)
+        rows = zip(units.names, columns, units.gain.tolist(), units.bias.tolist(), strict=True)
+        self._features = {name: (key, gain, bias) for name, key, gain, bias in rows}
+        self._limits = {joint.name: (joint.lower, joint.upper) for joint in profile.joints}
+        axes = profile.base.axes if profile.base else {}
+        for name in BASE_VELOCITY:
+            speed = axes[name].max_velocity if name in axes else 0.0
+            self._limits[name] = -speed, speed
+        self._at_rest = self._to_robot(dict.fromkeys(BASE_VELOCITY, 0.0))
+        self._action: dict[str, float] | None = None
+        self._twist_s: float | None = None
+        self._stopped = False
+        self._warned_s: dict[str, float] = {}
+
+    def observe(self, now_s: float) -> Reading | None:
+        """Enforce the timeout, and read. Joints need none: a servo keeps its last goal."""
+        if self._twist_s is not None and now_s - self._twist_s > self._timeout_s:
+            if not self._stopped:
+                _log.warning("no twist for %g s: the base stops", self._timeout_s)
+            self._stopped = True
+            # Again at every reading, since a motor bus does not tell when it loses a command.
+            self._send(self._at_rest, now_s)
+        return self._attempt("cannot read the robot", self._read, now_s)
+
+    def _read(self) -> Reading:
+        observation = self._robot.get_observation()
+        known = {name: how for name, how in self._features.items() if how[0] in observation}
+        state = {n: float(observation[key]) * gain + bias for n, (key, gain, bias) in known.items()}
+        if self._action is None:
+            # Some robots need every key in each action, so what is not commanded stays put.
+            held = [key for key in self._robot.action_features if key.endswith(".pos")]
+            held += [key for key, _, _ in known.values()]
+            self._action = {k: float(observation[k]) for k in held if k in observation}
+            self._action |= self._at_rest
+        return state, observation
+
+    def command_joints(self, names: Sequence[str], values: Sequence[float], now_s: float) -> None:
+        if len(names) != len(values):
+            self._warn("ignored a command", f"{len(values)} values for {len(names)} names", now_s)
+        elif unknown := [n for n in names if n not in self._limits or n in BASE_VELOCITY]:
+            self._warn("ignored a command", f"the profile has no joint {unknown[0]:.80}", now_s)
+        else:
+            self._command(dict(zip(names, values, strict=True)), now_s)
+
+    def command_twist(self, twist: Sequence[float], now_s: float) -> None:
+        if self._command(dict(zip(BASE_VELOCITY, twist, strict=True)), now_s):
+            self._twist_s, self._stopped = now_s, False
+
+    def close(self, now_s: float) -> None:
+        if self._twist_s is not None:
+            self._send(self._at_rest, now_s)
+        self._attempt("cannot disconnect", self._robot.disconnect, now_s)
+
+    def _command(self, values: dict[str, float], now_s: float) -> bool:
+        for name, value in values.items():
+            if not math.isfinite(value):
+                self._warn("ignored a command", f"{name} is not finite", now_s)
+                return False
+            values[name] = min(max(value, self._limits[name][0]), self._limits[name][1])
+        self._send(self._to_robot(values), now_s)
+        return True
+
+    def _to_robot(self, values: Mapping[str, float]) -> dict[str, float]:
+        return {
+            key: (values[name] - bias) / gain
+            for name, (key, gain, bias) in self._features.items()
+            if name in values
+        }
+
+    def _send(self, changes: Mapping[str, float], now_s: float) -> None:
+        if self._action is not None:
+            self._action |= changes
+            send = partial(self._robot.send_action, dict(self._action))
+            self._attempt("cannot command the robot", send, now_s)
+
+    def _attempt[Result](
+        self, what: str, call: Callable[[], Result], now_s: float
+    ) -> Result | None:
+        try:
+            return call()
+        except Exception as error:  # each driver has its own kinds
+            self._warn(what, describe(error), now_s)
+            return None
+
+    def _warn(self, what: str, cause: str, now_s: float) -> None:
+        if now_s - self._warned_s.get(what, -math.inf) >= _REPEAT_S:
+            self._warned_s[what] = now_s
+            _log.warning("%s: %s", what, cause)
