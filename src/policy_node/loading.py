@@ -74,7 +74,7 @@ def find_policy(policy: str, profile: Profile, manifest: str | Path | None = Non
 
 
 def _own_manifest(path: Path) -> Manifest | None:
-    for folder in (path, layout.lerobot_folder(path)):
+    for folder in (path, layout.lerobot_folder(path)) if path.is_dir() else (path.parent,):
         if folder and (folder / _MANIFEST_FILE).is_file():
             return load_manifest(folder / _MANIFEST_FILE)
     return None

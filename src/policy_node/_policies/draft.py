@@ -29,7 +29,7 @@ def draft_manifest(policy: str, profile: Profile | None, dataset: str | None) ->
         start = "  # " if name else "# "
         about = [guess.why for guess in guesses if (guess.field, guess.name) == (field, name)]
         wrapper = textwrap.TextWrapper(100, f"{start}GUESS: ", f"{start}  ")
-        return [wrapper.fill(why) for why in about]
+        return [wrapper.fill(" ".join(why.split())) for why in about]
 
     lines = ["# Drafted from a LeRobot checkpoint. Check each guess before the robot moves."]
     for field, value in fields.items():

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from functools import partial
 from pathlib import Path
 
 from policy_node import _plugins
@@ -25,12 +26,17 @@ def download(address: str) -> Path:
     from huggingface_hub import snapshot_download
 
     _log.info("fetching %s, unless it is in the cache", address)
+    patterns = {"allow_patterns": _WANTED, "ignore_patterns": _UNWANTED}
+    fetch = partial(snapshot_download, match[1], revision=match[2], **patterns)
     try:
-        folder = snapshot_download(
-            match[1], revision=match[2], allow_patterns=_WANTED, ignore_patterns=_UNWANTED
-        )
+        folder = fetch()
     except Exception as error:  # the Hub's client lets its HTTP library's errors through
-        raise PolicyNodeError(f"cannot download {address}: {_why(error)}", Failure.ASSET) from None
+        try:
+            # Without a network it falls back on its cache for a branch, but not for a commit.
+            folder = fetch(local_files_only=True)
+        except (OSError, ValueError):
+            message = f"cannot download {address}: {_why(error)}"
+            raise PolicyNodeError(message, Failure.ASSET) from None
     _refuse_code(address, Path(folder))
     return Path(folder)
 

@@ -23,7 +23,7 @@ def derive(
     spans = {"state": checkpoint.span(STATE), "actions": checkpoint.span(ACTION)}
     names = {
         field: _names(
-            field, checkpoint.width(key), dataset and dataset.names(key), profile, guesses
+            field, checkpoint.width(key), dataset.names(key) if dataset else [], profile, guesses
         )
         for field, key in (("state", STATE), ("actions", ACTION))
     }
@@ -51,7 +51,7 @@ def derive(
         guesses.append(Guess("rate_hz", why))
     fields["history"] = config.n_obs_steps
     if config.temporal_ensemble_coeff is not None:
-        fields["mode"] = "ensemble"
+        fields |= {"mode": "ensemble", "ensemble_decay": config.temporal_ensemble_coeff}
     if 0 < (config.n_action_steps or 0) < (config.chunk_size or 0):
         fields["replan_steps"] = config.n_action_steps
     return fields, guesses
@@ -87,13 +87,13 @@ def _cameras(
 def _names(
     field: str,
     width: int,
-    recorded: list[str] | None,
+    recorded: list[str],
     profile: Profile | None,
     guesses: list[Guess],
 ) -> list[str]:
     if not width:
         return []
-    names = [BASE_FEATURES.get(name, name.removesuffix(".pos")) for name in recorded or ()]
+    names = [BASE_FEATURES.get(name, name.removesuffix(".pos")) for name in recorded]
     named = len(set(names)) == len(names) == width
     if named and (not profile or set(names) <= set(profile.action_names)):
         return names

@@ -7,6 +7,7 @@ import logging
 import time
 from typing import Any
 
+import draccus
 import numpy as np
 import torch
 from lerobot.configs import PreTrainedConfig
@@ -130,12 +131,10 @@ def _read_config(checkpoint: Checkpoint, device: str, changes: dict[str, Any]) -
             "lerobot_policy_* package or the LeRobot version that trained it",
             Failure.IMPORT,
         )
+    fields = checkpoint.config.model_dump(mode="json", exclude_unset=True, exclude={"type"})
+    offline = {key: value for key, value in _NO_DOWNLOADS.items() if key in fields}
     try:
-        config = PreTrainedConfig.from_pretrained(
-            checkpoint.folder, cli_overrides=[f"--device={device}"]
-        )
-        offline = {key: value for key, value in _NO_DOWNLOADS.items() if hasattr(config, key)}
-        return dataclasses.replace(config, **offline | changes)
+        return draccus.decode(known[kind], fields | offline | changes | {"device": device})
     except Exception as error:  # draccus has many kinds
         raise PolicyNodeError(
             f"LeRobot refuses {checkpoint.folder}/config.json"

@@ -1,0 +1,352 @@
+"""Checkpoints that LeRobot makes, run by us and by LeRobot."""
+
+import json
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import yaml
+from safetensors.numpy import load_file, save_file
+
+import lerobot_samples
+import samples
+from lerobot_samples import CAMERA, FPS, HEIGHT, JOINTS, POSE, WIDTH, copy, edit
+from policy_node import _plugins
+from policy_node._policies.draft import draft_manifest
+from policy_node.errors import Failure, PolicyNodeError
+from policy_node.loading import find_policy
+from policy_node.manifest import Manifest
+from policy_node.profile import Profile, load_profile
+from policy_node.session import Session, answer
+from policy_node.testing import check_policy, sample_observation
+
+pytest.importorskip("lerobot", reason="LeRobot is an optional extra")
+import torch
+
+SO101 = load_profile("so101")
+
+
+@pytest.fixture
+def made(tmp_path_factory):
+    def make(kind):
+        extra = {"diffusion": "diffusers", "smolvla": "transformers"}.get(kind, "datasets")
+        pytest.importorskip(extra, reason=f"LeRobot's {kind} needs it")
+        return lerobot_samples.checkpoint(tmp_path_factory.getbasetemp(), kind)
+
+    return make
+
+
+@pytest.fixture
+def act(made, tmp_path):
+    return copy(made("act"), tmp_path / "my act")
+
+
+def own_manifest(folder, **changes):
+    fields = yaml.safe_load(draft_manifest(str(folder), SO101, None)) | changes
+    return samples.write(folder / "manifest.yaml", fields)
+
+
+def refusal(folder, profile=SO101, load=False):
+    with pytest.raises(PolicyNodeError) as raised:  # noqa: PT012
+        found = find_policy(str(folder), profile)
+        if load:
+            found.load("cpu")
+    return raised.value
+
+
+def by_lerobot(folder, frames, steps, task=""):
+    """LeRobot's own control loop, which plans on the last of `frames`."""
+    from lerobot.configs import PreTrainedConfig
+    from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+    from lerobot.policies.utils import prepare_observation_for_inference
+
+    config = PreTrainedConfig.from_pretrained(folder)
+    policy = get_policy_class(config.type).from_pretrained(folder, config=config)
+    pre, post = make_pre_post_processors(config, pretrained_path=str(folder))
+
+    def step(pixels, state):
+        frame = {CAMERA: pixels.copy(), "observation.state": state.copy()}
+        batch = pre(prepare_observation_for_inference(frame, torch.device("cpu"), task))
+        return post(policy.select_action(batch))[0].numpy()
+
+    for frame in frames[:-1]:
+        for _ in range(steps):
+            step(*frame)
+    torch.manual_seed(1)
+    return np.array([step(*frames[-1]) for _ in range(steps)])
+
+
+def to_si(rows):
+    return np.concatenate([np.radians(rows[..., :5]), rows[..., 5:] / 100 * 1.91 - 0.17], axis=-1)
+
+
+@pytest.mark.parametrize(("kind", "steps"), [("act", 40), ("diffusion", 8), ("smolvla", 20)])
+def test_a_session_gives_lerobots_own_actions_in_si_units(made, kind, steps):
+    found = find_policy(str(made(kind).parents[2]), SO101)
+    policy, session = found.load("cpu"), Session(SO101, found.manifest)
+    session.task = "go left"
+    random = np.random.default_rng(0)
+    frames = [(random.integers(0, 256, (HEIGHT, WIDTH, 3), np.uint8), POSE + d) for d in (-2, 2)]
+    for step, (pixels, state) in enumerate(frames):
+        session.put_picture("front", pixels, step / FPS)
+        session.put_state(dict(zip(JOINTS, to_si(state), strict=True)), step / FPS)
+    torch.manual_seed(1)
+    (chunk,) = answer(policy, [session.request(1 / FPS)])
+
+    expected = to_si(by_lerobot(made(kind), frames, steps, "go left"))
+    np.testing.assert_allclose(chunk.values, expected, atol=1e-5)
+    assert chunk.names == tuple(JOINTS)
+    assert chunk.times_s[0] == pytest.approx(1 / FPS)
+    if kind == "diffusion":
+        forgetful = to_si(by_lerobot(made(kind), frames[1:], steps))
+        assert np.abs(forgetful - expected).max() > 1e-4
+
+
+def test_act_passes_the_conformance_test(act):
+    check_policy(str(act), "so101")
+
+
+def plan_twice(policy, executed_steps):
+    """How far the second chunk's first steps are from the rest of the first, in degrees."""
+    torch.manual_seed(0)
+    seen = sample_observation(policy.manifest)
+    seen = replace(seen, state=POSE[None], task="go")
+    (first,) = policy.infer([seen])
+    (second,) = policy.infer([replace(seen, time_s=5 / FPS, executed=first[executed_steps])])
+    return np.abs(second[:3] - first[5:8]).mean()
+
+
+def test_real_time_chunking_continues_the_running_chunk(made, tmp_path):
+    folder = copy(made("smolvla"), tmp_path / "flow")
+    guided = find_policy(str(folder), SO101).load("cpu")
+    own_manifest(folder, options={"rtc": False})
+    free = plan_twice(find_policy(str(folder), SO101).load("cpu"), range(5))
+    assert plan_twice(guided, range(5)) < free / 4
+    # After a stop the rest of the old chunk is not where the robot is.
+    assert plan_twice(guided, [0, 1, 2, 2, 2]) == pytest.approx(free)
+
+
+def test_a_camera_that_the_profile_lacks_is_refused_with_both_sets(act):
+    features = json.loads((act / "config.json").read_text())["input_features"]
+    features["observation.images.camera1"] = features.pop(CAMERA)
+    edit(act / "config.json", lambda config: config.update(input_features=features))
+    message = str(refusal(act))
+    assert "[camera1] and the profile has [front, wrist]" in message
+    assert "{key: MODEL_NAME, camera: PROFILE_NAME" in message
+
+
+@pytest.mark.parametrize(("key", "side"), [("action", "post"), ("observation.state", "pre")])
+def test_statistics_under_another_name_are_refused(act, key, side):
+    own_manifest(act)
+    (path,) = act.glob(f"policy_{side}processor_step*.safetensors")
+    save_file({k.replace(key, f"so100.buffer.{key}"): v for k, v in load_file(path).items()}, path)
+    error = refusal(act)
+    assert f"the feature '{key}'" in str(error)
+    assert f"so100.buffer.{key}" in str(error)
+    assert error.failure == Failure.ASSET
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["model.safetensors", "config.json", "*postprocessor.json", "*preprocessor_step*"],
+)
+@pytest.mark.parametrize("size", [0, 300, None])
+def test_a_truncated_or_missing_file_is_named_without_loading(act, pattern, size):
+    own_manifest(act)
+    (path,) = act.glob(pattern)
+    with path.open("rb") as file:
+        start = file.read(size or 0)
+    path.unlink()
+    if size is not None:
+        path.write_bytes(start)
+    error = refusal(act)
+    assert path.name in str(error)
+    assert error.failure == Failure.ASSET
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"n_encoder_layers": 2}, "Missing key"), ({"dim_feedforward": 64}, "size mismatch")],
+)
+def test_weights_of_another_shape_are_refused(made, tmp_path, change, cause):
+    error = refusal(copy(made("act"), tmp_path / "other", **change), load=True)
+    assert "model.safetensors does not match config.json" in str(error)
+    assert cause in str(error)
+
+
+def test_a_family_that_only_prints_its_failure_to_load_is_refused(act, monkeypatch):
+    """As pi0 does, which is too large to build here."""
+    from lerobot.policies.act.modeling_act import ACTPolicy
+
+    unread = classmethod(lambda cls, _, config, strict: cls(config))
+    monkeypatch.setattr(ACTPolicy, "from_pretrained", unread)
+    assert "read no weights" in str(refusal(act, load=True))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"cameras": [{"key": "front", "width": 64, "height": 32}]}, "width 48 and height 32"),
+        ({"cameras": [{"key": "wrist", "width": 48, "height": 32}]}, "[front] and the manifest"),
+        ({"cameras": []}, "[front] and the manifest has []"),
+        ({"state": JOINTS[:5]}, "6 state columns, and the manifest 5"),
+        ({"actions": JOINTS[:5]}, "6 action columns, and the manifest 5"),
+        ({"history": 2}, "1 observations of history, and the manifest 2"),
+        ({"options": {"config": {"chunk_sise": 1}}}, "did you mean 'chunk_size'"),
+        ({"options": {"rtcc": False}}, "did you mean 'rtc'"),
+    ],
+)
+def test_a_manifest_that_does_not_fit_is_refused_without_loading(act, change, cause):
+    own_manifest(act, **change)
+    assert cause in str(refusal(act))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"type": "novel"}, "has no policy 'novel'"),
+        ({"a_later_setting": 1}, "a_later_setting"),
+        ({"n_action_steps": 41}, "upper bound"),
+        ({"type": "tdmpc"}, "gives no chunks"),
+    ],
+)
+def test_a_config_that_cannot_run_is_refused_with_its_cause(made, tmp_path, change, cause):
+    assert cause in str(refusal(copy(made("act"), tmp_path / "odd", **change), load=True))
+
+
+def test_options_and_a_config_saved_on_windows_are_read(made, tmp_path):
+    folder = copy(made("diffusion"), tmp_path / "edited")
+    path = folder / "config.json"
+    path.write_text(path.read_text().replace(", ", ",\r\n"), "utf-8-sig")
+    own_manifest(folder, options={"config": {"n_action_steps": "5"}})
+    policy = find_policy(str(folder), SO101).load("cpu")
+    assert policy.infer([sample_observation(policy.manifest)])[0].shape == (5, 6)
+
+
+def test_an_old_checkpoint_is_answered_with_lerobots_converter(act):
+    (act / "policy_preprocessor.json").unlink()
+    assert "lerobot.processor.migrate_policy_normalization" in str(refusal(act))
+
+
+@pytest.mark.parametrize(
+    ("module", "requirement"), [("lerobot", "'lerobot>=0.6"), ("diffusers", "'lerobot[diffusion]")]
+)
+def test_a_missing_extra_is_answered_with_its_command(made, monkeypatch, module, requirement):
+    folder, find = made("diffusion"), _plugins.find_spec
+    monkeypatch.setattr(_plugins, "find_spec", lambda name: None if name == module else find(name))
+    error = refusal(folder)
+    assert f"{sys.executable} -m pip install {requirement}" in str(error)
+    assert error.failure == Failure.IMPORT
+
+
+def test_the_training_range_is_told_in_the_models_units(act):
+    found = find_policy(str(act), SO101)
+    span = found.plugin.state_range(found.source, found.manifest)
+    np.testing.assert_allclose(span, [POSE - 3, POSE + 3], atol=0.02)
+
+
+# Drafts
+
+
+def rescale(folder, change, keys=("action", "observation.state")):
+    for path in folder.glob("policy_*.safetensors"):
+        arrays = load_file(path)
+        for name in (f"{key}.{end}" for key in keys for end in ("min", "max")):
+            arrays[name] = np.asarray(change(arrays[name]), np.float32)
+        save_file(arrays, path)
+
+
+def drafted(folder, profile=SO101, dataset=None):
+    text = draft_manifest(str(folder), profile, dataset)
+    guesses = " ".join(w for line in text.splitlines() if "#" in line for w in line.split()[1:])
+    return Manifest.model_validate(yaml.safe_load(text)), guesses
+
+
+def test_a_draft_takes_names_and_rate_from_the_dataset_and_marks_the_units(act):
+    manifest, guesses = drafted(act, profile=None)
+    assert (manifest.rate_hz, manifest.history) == (FPS, 1)
+    assert [(v.key, v.width, v.height) for v in manifest.cameras] == [("front", WIDTH, HEIGHT)]
+    for columns in (manifest.state, manifest.actions):
+        assert [column.name for column in columns] == JOINTS
+        assert [column.unit for column in columns[:5]] == ["degrees"] * 5
+        assert (columns[5].gripper.open, columns[5].gripper.closed) == (100, 0)
+    assert "GUESS: the joints reach 123, so they are taken as degrees" in guesses
+    assert "rate" not in guesses
+
+
+def test_without_its_dataset_the_names_and_the_rate_are_guesses(act, tmp_path_factory):
+    (act / "train_config.json").unlink()
+    manifest, guesses = drafted(act)
+    assert manifest.rate_hz == 30
+    assert "GUESS: no dataset names the state columns" in guesses
+    assert "the rate is taken as 30 Hz" in guesses
+    root = lerobot_samples.dataset(tmp_path_factory.getbasetemp()).root
+    assert drafted(act, dataset=str(root))[0].rate_hz == FPS
+    with pytest.raises(PolicyNodeError, match="is no LeRobot dataset"):
+        drafted(act, dataset=str(act))
+
+
+def test_a_draft_pairs_cameras_and_keeps_acts_ensemble(act):
+    edit(act / "config.json", lambda c: c.update(temporal_ensemble_coeff=0.05, n_action_steps=1))
+    profile = Profile.model_validate(SO101.model_dump() | {"cameras": {"on": {"topic": "top"}}})
+    manifest, guesses = drafted(act, profile)
+    assert (manifest.cameras[0].key, manifest.cameras[0].camera) == ("front", "on")
+    assert "GUESS: the profile has no camera front" in guesses
+    assert (manifest.mode, manifest.ensemble_decay) == ("ensemble", 0.05)
+
+
+@pytest.mark.parametrize(
+    ("change", "unit"),
+    [(to_si, "si"), (lambda v: np.clip(v, -100, 100), "signed_percent")],
+)
+def test_units_are_told_from_the_statistics(act, change, unit):
+    rescale(act, change)
+    assert find_policy(str(act), SO101).manifest.actions[0].unit == unit
+
+
+@pytest.mark.parametrize(
+    ("change", "keys", "doubt"),
+    [
+        (lambda v: v / 2, ("action", "observation.state"), "degrees or"),
+        (lambda v: v * 30, ("action", "observation.state"), "in no known unit"),
+        (lambda v: v - POSE, ("action",), "may not be absolute"),
+    ],
+)
+def test_a_doubtful_guess_is_drafted_but_never_run(act, change, keys, doubt):
+    rescale(act, change, keys)
+    message = str(refusal(act))
+    assert doubt in message
+    assert "--draft-manifest" in message
+    assert doubt in drafted(act)[1]
+
+
+# The Hub
+
+
+@pytest.fixture
+def on_hub(made, tmp_path, monkeypatch):
+    """A repository as it lies in the Hub client's cache after a download."""
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    (references := tmp_path / "models--me--act/refs").mkdir(parents=True)
+    (references / "main").write_text("a" * 40)
+    return copy(made("act"), references.with_name("snapshots") / ("a" * 40))
+
+
+@pytest.mark.parametrize("address", ["hf://me/act", "hf://me/act@main", f"hf://me/act@{'a' * 40}"])
+def test_a_downloaded_repository_is_found_offline(on_hub, address):
+    assert find_policy(address, SO101).source == str(on_hub)
+
+
+def test_a_wrong_address_is_named(on_hub):
+    assert "cannot download hf://me/other" in str(refusal("hf://me/other"))
+    assert "is not hf://OWNER/NAME" in str(refusal("hf://act"))
+
+
+def test_a_processor_from_the_hub_cannot_name_its_own_class(on_hub):
+    step = {"class": "collections.Counter", "config": {}}
+    edit(on_hub / "policy_preprocessor.json", lambda pipeline: pipeline["steps"].append(step))
+    assert "would run code" in str(refusal("hf://me/act"))
