@@ -45,6 +45,7 @@ setup(
             "openpi = policy_node._policies.openpi:OpenPiPolicy",
             "corobot = policy_node._policies.corobot:CorobotPolicy",
             "preset = policy_node._driving.policy:PresetPolicy",
+            "manual = hal_bridge._alpasim.manual:ManualPolicy",
         ],
         "policy_node.verbs": [
             "check = policy_node._cli.check",
