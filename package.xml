@@ -6,6 +6,7 @@
   <maintainer email="maintainers@policy-node.example">policy_node maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>ackermann_msgs</exec_depend>
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>

@@ -36,18 +36,19 @@ class Planner:
             self._bad_picture = ""
         self._armed, self.epoch = armed, epoch
 
-    def poll(self, now: Now, sensor_fault: str | None) -> Request | None:
-        """The request to hand to the worker, if it is time for one."""
+    def poll(self, now: Now, sensor_fault: str | None, due: bool | None = None) -> Request | None:
+        """The request to hand to the worker, if it is time. `due` overrides the schedule."""
         undescribed = self.session.needs_description and not self.session.description
         self._gap = sensor_fault or "robot_description: no message yet" * undescribed
         if self._gap:
             self.session.interrupt()
+        due = self.session.due(now.ros_s) if due is None else due and self.session.ready
         if self._busy_since_s is not None:
             manifest = self.session.manifest
             limit_s = manifest.timeout_s if self.latencies_s else manifest.warmup_timeout_s
             if now.steady_s - self._busy_since_s > limit_s:
                 self._fail(f"no answer within {limit_s:g} s")
-        elif self._armed and not (self._gap or self._failure) and self.session.due(now.ros_s):
+        elif self._armed and not (self._gap or self._failure) and due:
             self._busy_since_s = now.steady_s
             return self.session.request(now.ros_s)
         return None

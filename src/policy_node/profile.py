@@ -192,6 +192,9 @@ class Profile(Section):
     """A nav_msgs/Path topic that tells where to go, in the odometry frame or the base's."""
     clock: Input | None = None
     """A simulator's rosgraph_msgs/Clock topic. Chunks then run at the simulator's pace."""
+    lock_step: bool = False
+    """A simulator waits for the path that answers each odometry message, as AlpaSim's bridge does.
+    A driving policy then takes its time from the stamps, and plans once for each such message."""
     joints: tuple[Joint, ...] = Field(default=(), max_length=512)
     """The joints that may be commanded."""
     base: Base | None = None

@@ -98,7 +98,7 @@ class Session:
         for history in self._pictures.values():
             history.clear()
         self._states.clear()
-        self._journey.clear()
+        self._journey.clear(keep_route=bool(self._profile.route and self._profile.route.latched))
         self._state: Mapping[str, float] = {}
         if self._asked:
             self._finished_memories.append(self._memory)

@@ -9,11 +9,12 @@ from typing import Literal
 import numpy as np
 
 from policy_node._motion.following import Following
-from policy_node._motion.limiter import JointLimiter, TwistLimiter, Vector
+from policy_node._motion.limiter import JointLimiter, Vector, twist_limiter
 from policy_node._motion.permit import Health, Permit
-from policy_node._motion.timeline import RefusedError, Timeline, columns_of
+from policy_node._motion.timeline import RefusedError, Timeline, columns_of, require_finite
+from policy_node._motion.tracker import Tracker
 from policy_node.chunk import Chunk
-from policy_node.profile import BASE_VELOCITY, Base, Profile
+from policy_node.profile import BASE_POSE, BASE_VELOCITY, Base, Profile
 
 _NO_TWIST: Vector = np.zeros(3)
 _ARRIVED = 1e-7
@@ -51,7 +52,6 @@ class Guard:
     """E-stop outranks teleop, which outranks the policy. Nothing is sent until one of them acts."""
 
     def __init__(self, profile: Profile, *, autostart: bool = False, dry_run: bool = False) -> None:
-        base = profile.base or Base()
         self.profile = profile
         self.permit = Permit(profile.policy_timeout_s, autostart, "not started")
         self.state = State("waiting", "starting")
@@ -59,8 +59,10 @@ class Guard:
         self.counts = {"chunks": 0, "late_chunks": 0, "clamped": 0, "refused": 0}
         self._dry_run = dry_run
         self._joints = JointLimiter(profile.joints)
-        self._base = TwistLimiter([base.vx, base.vy, base.wz])
+        self._base = twist_limiter(profile.base or Base())
         self._timeline = Timeline(profile, self._joints)
+        self._tracker = Tracker(profile, self._base)
+        self._plan: Timeline | Tracker = self._timeline
         self._following = Following(profile)
         self._target: Vector | None = None
         self._target_is_teleop = False
@@ -78,6 +80,7 @@ class Guard:
 
     def measure(self, values: Mapping[str, float]) -> None:
         self._following.measure(values)
+        self._tracker.measure(values)
 
     def heartbeat(self, health: Health, text: str, epoch: int | None, now: Now) -> None:
         self.permit.hear(health, text, epoch, now.steady_s)
@@ -98,7 +101,7 @@ class Guard:
     def stop(self, cause: str) -> None:
         """Disarm the policy and end any teleop."""
         self.permit.disarm(cause)
-        self._timeline.cancel()
+        self._plan.cancel()
         self._target, self._twist_expiry_s = None, -math.inf
 
     def estop(self, cause: str) -> None:
@@ -117,42 +120,49 @@ class Guard:
 
     def new_episode(self, now: Now) -> None:
         """The robot may be anywhere now, so the old command is dropped."""
-        self._timeline.cancel()
+        self._plan.cancel()
         self._following.forget()
+        if self.profile.clock:
+            self._base.velocity = _NO_TWIST
         self._target, self._twist_expiry_s = None, -math.inf
         self._commands_joints = self._seated = False
         self._fresh_after_s, self._episode_s = -math.inf, now.steady_s
 
     def cancel(self) -> None:
-        self._timeline.cancel()
+        self._plan.cancel()
 
     def offer(self, chunk: Chunk, now: Now) -> None:
-        """Run a chunk if the policy may move the robot. A bad one disarms it."""
+        """Run a chunk or a path if the policy may move the robot. A bad one disarms it."""
         outdated = chunk.anchor_s < self._fresh_after_s - _CLOCK_SLACK_S
         early = not chunk.anchor_s <= now.ros_s + _MAX_LEAD_S
         of_last_episode = early and now.steady_s - self._episode_s < _MAX_LEAD_S
         if not self.permit.armed or self._gap or not self._seated or of_last_episode or outdated:
             return
+        is_path = chunk.names == BASE_POSE
+        plan, what = (self._tracker, "a path") if is_path else (self._timeline, "a chunk")
         try:
             if early:
                 raise RefusedError(
                     f"it is stamped {chunk.anchor_s:.1f} at ROS time {now.ros_s:.1f}"
                 )
-            accepted = self._timeline.accept(chunk, now.ros_s)
+            accepted = plan.accept(chunk, now.ros_s)
         except RefusedError as error:
-            self.refuse("a chunk", str(error))
+            self.refuse(what, str(error))
             return
         self.counts["chunks" if accepted else "late_chunks"] += 1
         if accepted:
+            if plan is not self._plan:
+                self._plan.cancel()
+                self._plan = plan
             self.permit.note_chunk()
             self._target = None
             self._engage()
-            self._report_clamp("a chunk", self._timeline.clamped, now)
+            self._report_clamp(what, plan.clamped, now)
 
     def teleop_joints(self, names: Sequence[str], positions: Sequence[float], now: Now) -> None:
         try:
             columns = columns_of(names, self.profile.joint_names)
-            _require_finite(names, positions)
+            require_finite(names, positions)
         except RefusedError as error:
             self.refuse("teleop", str(error))
             return
@@ -169,7 +179,7 @@ class Guard:
     def teleop_twist(self, twist: Sequence[float], now: Now) -> None:
         """`twist` is vx, vy and wz."""
         try:
-            _require_finite(BASE_VELOCITY, twist)
+            require_finite(BASE_VELOCITY, twist)
             if not self.profile.base:
                 raise RefusedError("the profile has no base to take a twist")
         except RefusedError as error:
@@ -197,8 +207,8 @@ class Guard:
         measured = self._following.measured()
         self.sensor_fault = sensor_fault or self._seat(measured)
         self._gap = self.permit.gap(self.sensor_fault, now.steady_s)
-        if self._timeline.active and (self._gap or not self.permit.armed):
-            self._timeline.cancel()
+        if self._plan.active and (self._gap or not self.permit.armed):
+            self._plan.cancel()
             self._fresh_after_s = now.ros_s
         if self.sensor_fault:
             if self._teleop_active(now):
@@ -264,22 +274,24 @@ class Guard:
             self._target_is_teleop, self._reseated = False, True
 
     def _steer(self, joints: JointLimiter, ros_s: float, pace: float, dt_s: float) -> None:
-        if self._timeline.active:
-            joints.follow(self._timeline.reference(ros_s, pace), dt_s)
+        if self._plan.active:
+            joints.follow(self._plan.reference(ros_s, pace), dt_s)
         elif self._target is not None:
             joints.approach(self._target, dt_s)
         else:
             joints.brake(dt_s)
 
     def _move(self, now: Now, dt_s: float) -> None:
-        joints, timeline = self._joints, self._timeline
+        joints, plan = self._joints, self._plan
         self._steer(joints, now.ros_s, now.pace, dt_s)
         if self.profile.base:
             teleop = self._teleop_twist if now.steady_s < self._twist_expiry_s else _NO_TWIST
-            self._base.approach(timeline.twist(now.ros_s) if timeline.active else teleop, dt_s)
-        if timeline.active:
-            ended = now.ros_s > timeline.end_s + _CLOCK_SLACK_S
-            timeline.active = not (ended and (np.abs(joints.velocity) < _ARRIVED).all())
+            self._base.approach(plan.twist(now.ros_s) if plan.active else teleop, dt_s)
+        if self._tracker.lost:
+            self.stop(self._tracker.lost)
+        if plan.active:
+            ended = now.ros_s > plan.end_s + _CLOCK_SLACK_S
+            plan.active = not (ended and (np.abs(joints.velocity) < _ARRIVED).all())
         elif self._target is not None:
             remaining = np.fmax(np.abs(self._target - joints.position), 0.0)
             if max(remaining.max(), np.abs(joints.velocity).max() * dt_s) < _ARRIVED:
@@ -296,7 +308,7 @@ class Guard:
             return State(idle, f"{self.permit.cause}{gap}; call policy/start")
         if self._gap:
             return State(idle, self._gap)
-        if self._timeline.active:
+        if self._plan.active:
             return State("running", "dry run" if self._dry_run else "policy", "policy")
         return State(idle, "no chunk from the policy", "policy" if self.permit.has_run else "none")
 
@@ -308,7 +320,7 @@ class Guard:
         if self.estop_cause:
             return False
         self.permit.disarm("teleop took over")
-        self._timeline.cancel()
+        self._plan.cancel()
         if self.sensor_fault or not self._seated or self._dry_run:
             self._warn(f"teleop is ignored: {self.sensor_fault or 'this is a dry run'}", now)
             return False
@@ -326,11 +338,3 @@ class Guard:
 
     def _warn(self, text: str, now: Now) -> None:
         self._warning, self._warning_expiry_s = text, now.steady_s + _WARNING_S
-
-
-def _require_finite(names: Sequence[str], values: Sequence[float]) -> None:
-    if len(values) != len(names):
-        raise RefusedError(f"{len(values)} values for {len(names)} names")
-    for name, value in zip(names, values, strict=True):
-        if not math.isfinite(value):
-            raise RefusedError(f"{name} is not finite")

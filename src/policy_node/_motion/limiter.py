@@ -1,12 +1,13 @@
 """The only code that changes a command, so that no command can leave the profile's limits."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from policy_node.profile import Axis, Joint
+from policy_node.profile import Axis, Base, Joint
 
 Vector = NDArray[np.float64]
 
@@ -70,7 +71,8 @@ class JointLimiter:
         """The speed v for which one more step and then braking, v·dt + v²/2a, cover `distance`."""
         step = self._max_acceleration * dt_s
         reach: Vector = np.sqrt(step * step + 2 * self._max_acceleration * np.maximum(distance, 0))
-        return reach - step
+        reach -= step
+        return reach
 
     def _within(self, velocity: Vector, lowest: Vector, highest: Vector, dt_s: float) -> Vector:
         up = self._stoppable(highest - self.position, dt_s)
@@ -90,10 +92,34 @@ class TwistLimiter:
 
     def __init__(self, axes: Sequence[Axis | None]) -> None:
         self.max_velocity = np.array([axis.max_velocity if axis else 0.0 for axis in axes])
-        self._max_acceleration = np.array([axis.max_acceleration if axis else 0.0 for axis in axes])
+        self.max_acceleration = np.array([axis.max_acceleration if axis else 0.0 for axis in axes])
         self.velocity: Vector = np.zeros(len(axes))
 
     def approach(self, target: Vector, dt_s: float) -> None:
         wanted = _clamp(target, -self.max_velocity, self.max_velocity)
-        step = self._max_acceleration * dt_s
+        step = self.max_acceleration * dt_s
         self.velocity = _clamp(wanted, self.velocity - step, self.velocity + step)
+
+
+class CarLimiter(TwistLimiter):
+    """A car turns only as it rolls, and holds its curve while it brakes to a stop."""
+
+    def __init__(self, axes: Sequence[Axis | None], max_curvature: float) -> None:
+        super().__init__(axes)
+        self._max_curvature = max_curvature
+
+    def approach(self, target: Vector, dt_s: float) -> None:
+        before = self.velocity
+        speed, _, turn = (target if target[0] else before).tolist()
+        super().approach(target, dt_s)
+        rolling, self.velocity = float(self.velocity[0]), before
+        super().approach(np.array([rolling, 0.0, turn * rolling / speed if speed else 0.0]), dt_s)
+        most = abs(rolling) * self._max_curvature
+        self.velocity[2] = min(max(self.velocity[2], -most), most)
+
+
+def twist_limiter(base: Base) -> TwistLimiter:
+    axes = [base.vx, base.vy, base.wz]
+    if base.steering:
+        return CarLimiter(axes, math.tan(base.steering.max_angle) / base.steering.wheelbase)
+    return TwistLimiter(axes)

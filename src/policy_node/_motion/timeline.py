@@ -30,6 +30,26 @@ def columns_of(names: Sequence[str], valid: Sequence[str]) -> list[int]:
     return [index[name] for name in names]
 
 
+def check_rows(chunk: Chunk) -> None:
+    times, values = chunk.times_s, chunk.values
+    if values.shape != (len(times), len(chunk.names)) or not 0 < len(times) <= MAX_STEPS:
+        raise RefusedError(f"it needs 1 to {MAX_STEPS} steps with one value per name")
+    if not (times[0] >= 0 and times[-1] <= MAX_LENGTH_S and (np.diff(times) >= 1e-6).all()):
+        raise RefusedError(f"its times must rise, from 0 to at most {MAX_LENGTH_S:g} s")
+    for step, column in np.argwhere(~(np.abs(values) < _ABSURD))[:1]:
+        value = values[step, column]
+        problem = f"is {value:g}" if math.isfinite(value) else "is not finite"
+        raise RefusedError(f"{chunk.names[column]} {problem} at step {step}")
+
+
+def require_finite(names: Sequence[str], values: Sequence[float]) -> None:
+    if len(values) != len(names):
+        raise RefusedError(f"{len(values)} values for {len(names)} names")
+    for name, value in zip(names, values, strict=True):
+        if not math.isfinite(value):
+            raise RefusedError(f"{name} is not finite")
+
+
 class Timeline:
     """Times are ROS seconds."""
 
@@ -87,14 +107,7 @@ class Timeline:
     def _checked(self, chunk: Chunk) -> Vector:
         """The rows in the profile's order, with NaN for what the chunk does not name."""
         columns, times, values = columns_of(chunk.names, self._names), chunk.times_s, chunk.values
-        if values.shape != (len(times), len(columns)) or not 0 < len(times) <= MAX_STEPS:
-            raise RefusedError(f"it needs 1 to {MAX_STEPS} steps with one value per name")
-        if not (times[0] >= 0 and times[-1] <= MAX_LENGTH_S and (np.diff(times) >= 1e-6).all()):
-            raise RefusedError(f"its times must rise, from 0 to at most {MAX_LENGTH_S:g} s")
-        for step, column in np.argwhere(~(np.abs(values) < _ABSURD))[:1]:
-            value = values[step, column]
-            problem = f"is {value:g}" if math.isfinite(value) else "is not finite"
-            raise RefusedError(f"{chunk.names[column]} {problem} at step {step}")
+        check_rows(chunk)
         rows = np.full((len(times), len(self._names)), np.nan)
         rows[:, columns] = values
         jumps = np.abs(np.diff(rows[:, : self._count], axis=0))

@@ -49,6 +49,11 @@ class Reader:
         seconds, nanoseconds = self.numbers("iI")
         return float(seconds + nanoseconds * 1e-9)
 
+    def stamp_and_frame(self) -> tuple[int, str]:
+        """A std_msgs/Header, with its stamp in nanoseconds."""
+        seconds, nanoseconds = self.numbers("iI")
+        return seconds * 10**9 + nanoseconds, self.text()
+
     def header(self) -> float:
         """Skip a std_msgs/Header and return its stamp."""
         stamp_s = self.time_s()

@@ -12,6 +12,7 @@ from policy_node.profile import BASE_POSE, BASE_VELOCITY, Input, JointStates
 
 # After a malformed message, an input must be clean for this long, so that a stop cannot flicker.
 _DISTRUST_S = 0.2
+_ODOMETRY = (*BASE_POSE, *BASE_VELOCITY, "base/z", "base/roll", "base/pitch")
 
 
 class Sensor[Value](ABC):
@@ -20,6 +21,10 @@ class Sensor[Value](ABC):
     message_type: str
     bulky = False
     """Whether one message takes many datagrams, so that losing any of them loses it."""
+    latched = False
+    """Whether it is published once, and kept for late subscribers."""
+    optional = False
+    """Whether the policy may run until the first message comes."""
 
     def __init__(self, settings: Input) -> None:
         self.topic = settings.topic
@@ -29,7 +34,7 @@ class Sensor[Value](ABC):
         self.arrival_s: float | None = None
         self.silence = ""
         """Why nothing arrives, as far as the graph tells."""
-        self._stamp_s: float | None = None
+        self.stamp_s: float | None = None
         self._advanced_s: float | None = None
         self._problem = ""
         self._problem_s = -math.inf
@@ -47,14 +52,14 @@ class Sensor[Value](ABC):
         except MalformedError as error:
             self._problem, self._problem_s = str(error), now_s
             return None
-        if self._stamp_s is not None and stamp_s != self._stamp_s:
+        if self.stamp_s is not None and stamp_s != self.stamp_s:
             self._advanced_s = now_s
-        self._stamp_s = stamp_s
+        self.stamp_s = stamp_s
         return value
 
     def fault(self, now_s: float) -> str | None:
         if self.arrival_s is None:
-            return f"{self.topic}: {self.silence or 'no message yet'}"
+            return None if self.optional else f"{self.topic}: {self.silence or 'no message yet'}"
         if now_s - self.arrival_s > self.max_age_s:
             why = f" ({self.silence})" if self.silence else ""
             return f"{self.topic}: stale, nothing for over {self.max_age_s:g} s{why}"
@@ -156,17 +161,23 @@ class OdometrySensor(Sensor[dict[str, float]]):
     """The base's pose and velocity, under their reserved names."""
 
     message_type = "nav_msgs/msg/Odometry"
+    stamp_ns = 0
+    frame = child_frame = ""
 
     def _parse(self, data: bytes, now_s: float) -> tuple[float, dict[str, float]]:
         reader = Reader(data)
-        stamp_s = reader.header()
-        reader.octets()
+        stamp_ns, frame = reader.stamp_and_frame()
+        child_frame = reader.text()
         fields = reader.doubles(7 + 36 + 6).tolist()
-        (x, y, _, qx, qy, qz, qw), (vx, vy, _, _, _, wz) = fields[:7], fields[43:]
-        if not math.isfinite(sum(v * v for v in (x, y, qx, qy, qz, qw, vx, vy, wz))):
+        (x, y, z, qx, qy, qz, qw), (vx, vy, _, _, _, wz) = fields[:7], fields[43:]
+        if not math.isfinite(sum(v * v for v in (x, y, z, qx, qy, qz, qw, vx, vy, wz))):
             raise MalformedError("the pose or the twist is not finite")
         yaw = math.atan2(2 * (qw * qz + qx * qy), qw * qw + qx * qx - qy * qy - qz * qz)
-        return stamp_s, dict(zip(BASE_POSE + BASE_VELOCITY, (x, y, yaw, vx, vy, wz), strict=True))
+        roll = math.atan2(2 * (qw * qx + qy * qz), qw * qw - qx * qx - qy * qy + qz * qz)
+        pitch = math.asin(max(-1.0, min(1.0, 2 * (qw * qy - qx * qz))))
+        self.stamp_ns, self.frame, self.child_frame = stamp_ns, frame, child_frame
+        values = (x, y, yaw, vx, vy, wz, z, roll, pitch)
+        return stamp_ns * 1e-9, dict(zip(_ODOMETRY, values, strict=True))
 
 
 class ClockSensor(Sensor[float]):

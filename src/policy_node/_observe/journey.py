@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from policy_node._observe.paths import MAX_ROUTE_POINTS
 from policy_node._planar import to_base, to_odometry
 from policy_node.driving import EGO_EXTRAS, EGO_SPAN_S, Calibration, Driving, EgoHistory, Frame
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.manifest import View
 from policy_node.profile import BASE_POSE, BASE_VELOCITY
 
-MAX_ROUTE_POINTS = 10_000
 # Faster odometry is thinned to this spacing, which bounds the history.
 _SPACING_S = 0.009
 
@@ -22,12 +22,13 @@ class Journey:
     def __init__(self) -> None:
         self.calibrations: dict[str, Calibration] = {}
         self._rows: deque[tuple[float, ...]] = deque()
-        self.clear()
-
-    def clear(self) -> None:
-        self._rows.clear()
         self.route: NDArray[np.float64] | None = None
         self._route_in_base_s: float | None = None
+
+    def clear(self, keep_route: bool) -> None:
+        self._rows.clear()
+        if not keep_route:
+            self.route = self._route_in_base_s = None
 
     def put_state(self, state: Mapping[str, float], time_s: float) -> None:
         rows = self._rows

@@ -7,21 +7,26 @@ from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Twist
+from nav_msgs.msg import Path as PathMessage
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from policy_node._motion.guard import Guard
+from policy_node._motion.locator import Locator
 from policy_node._motion.memory import Memory
 from policy_node._motion.permit import Health
-from policy_node._motion.timeline import RefusedError
+from policy_node._motion.timeline import MAX_STEPS, RefusedError
+from policy_node._observe.cdr import MalformedError
+from policy_node._observe.paths import read_path
 from policy_node._ros import messages
 from policy_node._ros.guard_status import GuardStatus
 from policy_node._ros.listening import EstopTopic, listen
 from policy_node._ros.outputs import Outputs
 from policy_node._ros.runner import parameter, run_node, steady_timer
 from policy_node._ros.sensors import Sensors
+from policy_node.chunk import Chunk
 from policy_node.profile import BASE_POSE, load_profile
 
 _MAX_CAUSE = 500
@@ -52,7 +57,10 @@ class GuardNode:
         if self._memory.estopped:
             guard.estop("latched before the guard started")
         self._sensors = Sensors(node, profile, lambda: guard.new_episode(self._sensors.now()))
-        self._sensors.add_state(profile.joint_names + BASE_POSE * bool(profile.base), guard.measure)
+        self._sensors.add_state(profile.joint_names + BASE_POSE * bool(profile.base), self._measure)
+        self._locator = None
+        if profile.base and self._sensors.odometry:
+            self._locator = Locator(self._sensors.odometry, profile.base.frame_id)
         self._outputs = Outputs(node, guard, dry_run)
         self._status = GuardStatus(node, guard, self._sensors, self._outputs)
         self._heartbeat: tuple[Health, str] | None = None
@@ -60,6 +68,7 @@ class GuardNode:
         node.create_subscription(
             JointTrajectory, "policy/joint_trajectory", self._on_chunk, 5, raw=True
         )
+        node.create_subscription(PathMessage, "policy/path", self._on_path, 5, raw=True)
         node.create_subscription(DiagnosticStatus, "policy/status", self._on_heartbeat, 5)
         listen(node, JointState, "teleop/joint_command", self._on_teleop_joints)
         listen(node, Twist, "teleop/cmd_vel", self._on_teleop_twist)
@@ -90,13 +99,29 @@ class GuardNode:
         self._memory.keep_command(output.positions)
         self._status.update(now)
 
+    def _measure(self, values: dict[str, float]) -> None:
+        if self._locator:
+            self._locator.measure(values, self._sensors.now().ros_s)
+        self._guard.measure(values)
+
     def _on_chunk(self, data: bytes) -> None:
+        self._offer("a chunk", lambda now_s: messages.read_chunk(data, now_s))
+
+    def _on_path(self, data: bytes) -> None:
+        def read(now_s: float) -> Chunk | None:
+            if not self._locator:
+                raise RefusedError("the profile needs a base and odometry")
+            return self._locator.chunk(read_path(data, MAX_STEPS), now_s)
+
+        self._offer("a path", read)
+
+    def _offer(self, what: str, read: Callable[[float], Chunk | None]) -> None:
         now = self._sensors.now()
         try:
-            chunk = messages.read_chunk(data, now.ros_s)
-        except RefusedError as error:
+            chunk = read(now.ros_s)
+        except (RefusedError, MalformedError) as error:
             if self._guard.permit.armed:
-                self._guard.refuse("a chunk", str(error))
+                self._guard.refuse(what, str(error))
         else:
             if chunk:
                 self._guard.offer(chunk, now)

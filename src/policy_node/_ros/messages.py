@@ -1,11 +1,14 @@
 """Our values as standard messages, and back."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Path
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from policy_node._motion.timeline import MAX_STEPS, RefusedError
@@ -47,6 +50,21 @@ def trajectory(chunk: Chunk) -> JointTrajectory:
         JointTrajectoryPoint(positions=row, time_from_start=stamp(time_s, Duration))
         for time_s, row in zip(chunk.times_s.tolist(), chunk.values.tolist(), strict=True)
     ]
+    return message
+
+
+def path(chunk: Chunk, stamp_ns: int, frame: str) -> Path:
+    """Each pose is stamped with the time at which it is due, counted from `stamp_ns`."""
+    message = Path()
+    header = message.header
+    (header.stamp.sec, header.stamp.nanosec), header.frame_id = divmod(stamp_ns, 10**9), frame
+    for time_s, (x, y, yaw) in zip(chunk.times_s.tolist(), chunk.values.tolist(), strict=True):
+        item = PoseStamped()
+        due, pose = item.header.stamp, item.pose
+        due.sec, due.nanosec = divmod(stamp_ns + round(time_s * 1e9), 10**9)
+        item.header.frame_id, pose.position.x, pose.position.y = frame, x, y
+        pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+        message.poses.append(item)
     return message
 
 

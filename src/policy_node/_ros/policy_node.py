@@ -3,11 +3,11 @@
 import math
 import threading
 from dataclasses import replace
-from functools import partial
 from queue import SimpleQueue
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from nav_msgs.msg import Path
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -17,16 +17,14 @@ from trajectory_msgs.msg import JointTrajectory
 from policy_node._document import validate
 from policy_node._motion.guard import Now
 from policy_node._motion.permit import Health
-from policy_node._observe.camera import CameraSensor
-from policy_node._observe.images import Picture
 from policy_node._observe.inputs import JointSensor
 from policy_node._observe.units import unfamiliar
 from policy_node._planner import Planner
 from policy_node._ros import messages
+from policy_node._ros.feeding import Feeding
 from policy_node._ros.listening import BEST_EFFORT, listen
 from policy_node._ros.runner import LATCHED, parameter, run_node, steady_timer
 from policy_node._ros.seen import SeenPictures
-from policy_node._ros.sensors import Sensors
 from policy_node.chunk import Chunk
 from policy_node.loading import find_policy
 from policy_node.manifest import Manifest
@@ -56,16 +54,16 @@ class PolicyNode:
         self._said: tuple[Health, str] = (Health.OK, "")
         self._said_s = -math.inf
         self._logged = ""
+        self._observed = (0, "")
+        """The stamp and the frame of the odometry that the request under way has seen."""
 
-        self._chunks = node.create_publisher(JointTrajectory, "policy/joint_trajectory", 5)
+        if source.manifest.drives:
+            self._plans = node.create_publisher(Path, "policy/path", 5)
+        else:
+            self._plans = node.create_publisher(JointTrajectory, "policy/joint_trajectory", 5)
         self._status = node.create_publisher(DiagnosticStatus, "policy/status", 5)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._sensors = Sensors(node, profile, self._reset)
-        for camera in session.cameras:
-            self._sensors.add(
-                CameraSensor(profile.cameras[camera]), partial(self._on_frame, camera)
-            )
-        self._sensors.add_state(session.state_names, self._on_state)
+        self._inputs = Feeding(node, profile, session, self._reset, self._tick)
         self._sent = JointSensor(JointStates(topic="sent"), session.command_names)
         node.create_subscription(JointState, "guard/command", self._on_sent, BEST_EFFORT, raw=True)
         node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
@@ -81,14 +79,8 @@ class PolicyNode:
         threading.Thread(target=self._work, name="inference", daemon=True).start()
         node.get_logger().info(f"loaded {source.source} (device {self._policy.device})")
 
-    def _on_frame(self, camera: str, picture: Picture) -> None:
-        self._session.put_picture(camera, picture, self._sensors.now().ros_s)
-
-    def _on_state(self, values: dict[str, float]) -> None:
-        self._session.put_state(values, self._sensors.now().ros_s)
-
     def _on_sent(self, data: bytes) -> None:
-        now = self._sensors.now()
+        now = self._inputs.now()
         if command := self._sent.push(data, now.steady_s):
             self._session.put_executed(command, now.ros_s)
 
@@ -109,11 +101,16 @@ class PolicyNode:
 
     def _reset(self) -> None:
         self._session.reset()
-        self._chunks.publish(JointTrajectory())
+        self._plans.publish(self._plans.msg_type())
 
     def _tick(self) -> None:
-        now = self._sensors.now()
-        if request := self._planner.poll(now, self._sensors.fault(now)):
+        now, steps = self._inputs.now(), self._inputs.steps
+        due = steps.is_complete(now.steady_s) if steps else None
+        if request := self._planner.poll(now, self._inputs.fault(now), due):
+            if steps:
+                steps.close()
+            if odometry := self._inputs.sensors.odometry:
+                self._observed = odometry.stamp_ns, odometry.frame
             self._requests.put(request)
         self._report(now)
 
@@ -134,11 +131,13 @@ class PolicyNode:
             self._planner.doubt = unfamiliar(names, observation.state[-1], *self._state_range)
 
     def _finish(self, request: Request, result: Chunk | Exception) -> None:
-        now = self._sensors.now()
+        now = self._inputs.now()
         chunk = self._planner.finish(request, result, now)
         self._report(now)
-        if chunk:
-            self._chunks.publish(messages.trajectory(chunk))
+        if chunk and self._session.manifest.drives:
+            self._plans.publish(messages.path(chunk, *self._observed))
+        elif chunk:
+            self._plans.publish(messages.trajectory(chunk))
 
     def _report(self, now: Now) -> None:
         health = self._planner.health(now)
@@ -149,7 +148,7 @@ class PolicyNode:
         name = self._node.get_fully_qualified_name()
         self._status.publish(messages.status(name, level, text, values))
         if level >= Health.ERROR > self._said[0]:
-            self._chunks.publish(JointTrajectory())
+            self._plans.publish(self._plans.msg_type())
         self._said, self._said_s = health, now.steady_s
 
     def _diagnose(self) -> None:
@@ -163,12 +162,12 @@ class PolicyNode:
             p50, p99 = np.percentile(latencies, [50, 99]) * 1e3
             values |= {"inference_p50_ms": p50, "inference_p99_ms": p99}
         own = messages.status(self._node.get_fully_qualified_name(), level, text, values)
-        array = DiagnosticArray(status=[own, *self._sensors.diagnose()])
+        array = DiagnosticArray(status=[own, *self._inputs.sensors.diagnose()])
         array.header.stamp = self._node.get_clock().now().to_msg()
         self._diagnostics.publish(array)
 
     def close(self) -> None:
-        self._chunks.publish(JointTrajectory())
+        self._plans.publish(self._plans.msg_type())
 
 
 def main(arguments: list[str]) -> int:

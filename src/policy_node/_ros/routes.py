@@ -9,6 +9,7 @@ TYPES = {
     "JointState": "sensor_msgs/msg/JointState",
     "Twist": "geometry_msgs/msg/Twist",
     "TwistStamped": "geometry_msgs/msg/TwistStamped",
+    "AckermannDriveStamped": "ackermann_msgs/msg/AckermannDriveStamped",
     "Float64MultiArray": "std_msgs/msg/Float64MultiArray",
     "JointTrajectory": "trajectory_msgs/msg/JointTrajectory",
     "GripperCommand": "control_msgs/action/GripperCommand",

@@ -18,6 +18,7 @@ class SeenPictures:
         self._publishers = [
             (view, node.create_publisher(Image, f"policy/seen/{name}", 1))
             for name, view in views.items()
+            if not view.untouched
         ]
 
     def publish(self, observation: Observation) -> None:

@@ -4,6 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from array import array
+from collections.abc import Callable
 from typing import Any
 
 from builtin_interfaces.msg import Duration
@@ -27,6 +28,17 @@ def wall_stamp(now: Now) -> Any:
     return messages.stamp(now.steady_s + _STEADY_TO_WALL_S)
 
 
+def _interface(get: Callable[[str], Any], command: Command) -> Any:
+    name = TYPES[command.type]
+    try:
+        return get(name)
+    except (ImportError, AttributeError):
+        package = name.partition("/")[0].replace("_", "-")
+        raise PolicyNodeError(
+            f"{name} is missing: install ros-jazzy-{package}", Failure.IMPORT
+        ) from None
+
+
 class Sender(ABC):
     def __init__(self, node: Node, guard: Guard, command: Command) -> None:
         self.problem = ""
@@ -44,7 +56,7 @@ class Sender(ABC):
 class _TopicSender(Sender):
     def __init__(self, node: Node, guard: Guard, command: Command) -> None:
         super().__init__(node, guard, command)
-        kind = get_message(TYPES[command.type])
+        kind = _interface(get_message, command)
         quiet = PublisherEventCallbacks(use_default_callbacks=False)
         self._publisher = node.create_publisher(kind, command.topic, 1, event_callbacks=quiet)
         self._message = kind()
@@ -78,6 +90,20 @@ class _Twist(_TopicSender):
             twist.header.stamp, twist.header.frame_id = messages.stamp(now.ros_s), base.frame_id
             twist = twist.twist
         twist.linear.x, twist.linear.y, twist.angular.z = output.twist.tolist()
+        self._publisher.publish(self._message)
+
+
+class _Ackermann(_TopicSender):
+    def send(self, output: Output, now: Now) -> None:
+        base = self._guard.profile.base
+        if output.twist is None or not (base and base.steering):
+            return
+        speed, _, turn = output.twist.tolist()
+        header, drive = self._message.header, self._message.drive
+        header.stamp, header.frame_id, drive.speed = messages.stamp(now.ros_s), base.frame_id, speed
+        # A car that stands leaves its wheels where they are.
+        if speed:
+            drive.steering_angle = math.atan(base.steering.wheelbase * turn / speed)
         self._publisher.publish(self._message)
 
 
@@ -116,11 +142,7 @@ class _Gripper(Sender):
 
     def __init__(self, node: Node, guard: Guard, command: Command) -> None:
         super().__init__(node, guard, command)
-        try:
-            self._action = get_action(TYPES[command.type])
-        except (ImportError, AttributeError):
-            message = f"{TYPES[command.type]} is missing: install ros-jazzy-control-msgs"
-            raise PolicyNodeError(message, Failure.IMPORT) from None
+        self._action = _interface(get_action, command)
         self._client = ActionClient(node, self._action, command.topic)
         joint = guard.profile.joints[self._columns[0]]
         self._resolution = (joint.upper - joint.lower) / 1000
@@ -152,7 +174,7 @@ def create(node: Node, guard: Guard, command: Command) -> Sender:
     if command.is_action:
         return _Gripper(node, guard, command)
     if command.drives_base:
-        return _Twist(node, guard, command)
+        return (_Twist if "Twist" in command.type else _Ackermann)(node, guard, command)
     if command.type == "JointTrajectory":
         return _Trajectory(node, guard, command)
     return (_JointState if command.type == "JointState" else _Array)(node, guard, command)

@@ -7,7 +7,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosidl_runtime_py.utilities import get_message
 
 from policy_node._motion.guard import Now
@@ -21,7 +21,10 @@ from policy_node.profile import BASE_POSE, BASE_VELOCITY, Profile
 class _Feed:
     """One sensor's subscription."""
 
-    def __init__(self, node: Node, sensor: Sensor[Any], deliver: Callable[[Any], None]) -> None:
+    def __init__(
+        self, node: Node, sensor: Sensor[Any], deliver: Callable[[Any], None], lossless: bool
+    ) -> None:
+        self._lossless = lossless or sensor.latched
         self.sensor = sensor
         self._node = node
         self._deliver = deliver
@@ -47,7 +50,7 @@ class _Feed:
         ]
         reliable = sensor.reliability == "reliable"
         if sensor.reliability == "auto":
-            reliable = sensor.bulky and bool(offers) and all(offers)
+            reliable = (sensor.bulky or self._lossless) and bool(offers) and all(offers)
         if not everyone:
             sensor.silence = "no publisher"
         elif not offers:
@@ -60,12 +63,15 @@ class _Feed:
             if self._subscription:
                 self._node.destroy_subscription(self._subscription)
             policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+            qos = QoSProfile(depth=5, reliability=policy)
+            if sensor.latched:
+                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
             self._reliable = reliable
             self._subscription = self._node.create_subscription(
                 get_message(sensor.message_type),
                 sensor.topic,
                 self._receive,
-                QoSProfile(depth=5, reliability=policy),
+                qos,
                 event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
                 raw=True,
             )
@@ -91,6 +97,7 @@ class Sensors:
         self._profile = profile
         self._feeds: list[_Feed] = []
         self._on_new_episode = on_new_episode
+        self.odometry: OdometrySensor | None = None
         self._restarts = 0
         self._ros_clock = node.get_clock()
         self._last_ros_s = 0.0
@@ -100,7 +107,7 @@ class Sensors:
         steady_timer(node, 0.5, self._match)
 
     def add[Value](self, sensor: Sensor[Value], deliver: Callable[[Value], None]) -> None:
-        self._feeds.append(_Feed(self._node, sensor, deliver))
+        self._feeds.append(_Feed(self._node, sensor, deliver, self._profile.lock_step))
 
     def add_state(self, names: Sequence[str], deliver: Callable[[dict[str, float]], None]) -> None:
         """Subscribe to the joint states and the odometry, as far as `names` need them."""
@@ -108,7 +115,8 @@ class Sensors:
         if joints and self._profile.joint_states:
             self.add(JointSensor(self._profile.joint_states, joints), deliver)
         if len(joints) < len(names) and self._profile.odometry:
-            self.add(OdometrySensor(self._profile.odometry), deliver)
+            self.odometry = OdometrySensor(self._profile.odometry)
+            self.add(self.odometry, deliver)
 
     def now(self) -> Now:
         steady_s = time.monotonic()

@@ -92,7 +92,8 @@ def test_odometry_gives_pose_and_velocity():
     pose.position.x, pose.position.y, twist.linear.x, twist.angular.z = 1.0, 2.0, 0.3, -0.4
     pose.orientation.z, pose.orientation.w = math.sin(0.25), math.cos(0.25)
     assert sensor.push(serialize_message(message), 0) == pytest.approx(
-        {"base/x": 1, "base/y": 2, "base/yaw": 0.5, "base/vx": 0.3, "base/vy": 0, "base/wz": -0.4}
+        dict.fromkeys(["base/z", "base/roll", "base/pitch"], 0)
+        | {"base/x": 1, "base/y": 2, "base/yaw": 0.5, "base/vx": 0.3, "base/vy": 0, "base/wz": -0.4}
     )
     twist.linear.y = math.nan
     assert sensor.push(serialize_message(message), 0) is None

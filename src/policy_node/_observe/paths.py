@@ -1,0 +1,83 @@
+"""nav_msgs/Path, as a plan or as a route."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from policy_node._observe.cdr import MalformedError, Reader
+from policy_node._observe.inputs import OdometrySensor, Sensor
+from policy_node.profile import Route
+
+MAX_ROUTE_POINTS = 10_000
+
+
+@dataclass(frozen=True)
+class StampedPath:
+    stamp_ns: int
+    frame: str
+    times_s: NDArray[np.float64]
+    """After the stamp."""
+    poses: NDArray[np.float64]
+    """(n, 3): x, y and yaw. An orientation that is no rotation gives NaN."""
+
+
+def read_path(data: bytes, max_poses: int) -> StampedPath:
+    """Its size is checked before its poses. Raises `MalformedError`."""
+    reader = Reader(data)
+    stamp_ns, frame = reader.stamp_and_frame()
+    if (count := reader.count()) > max_poses:
+        raise MalformedError(f"it has more than {max_poses} poses")
+    times_s, rows = np.empty(count), np.empty((count, 7))
+    for index in range(count):
+        times_s[index] = (reader.stamp_and_frame()[0] - stamp_ns) * 1e-9
+        rows[index] = reader.doubles(7)
+    x, y, z, w = rows[:, 3:].T
+    with np.errstate(all="ignore"):
+        yaws = np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+        yaws[~(np.abs(np.linalg.norm(rows[:, 3:], axis=1) - 1) < 0.1)] = np.nan
+    return StampedPath(stamp_ns, frame, times_s, np.column_stack([rows[:, :2], yaws]))
+
+
+def is_in_base(frame: str, odometry: OdometrySensor, base_frame: str) -> bool:
+    """Or else it is in the odometry frame. Raises `MalformedError` for a third frame."""
+    if frame and frame in (base_frame, odometry.child_frame):
+        return True
+    if frame and odometry.frame and frame != odometry.frame:
+        raise MalformedError(
+            f"it is in the frame '{frame[:80]}', and not in the odometry's "
+            f"('{odometry.frame[:80]}') or the base's ('{base_frame}')"
+        )
+    return False
+
+
+class RouteSensor(Sensor[tuple[NDArray[np.float64], bool]]):
+    """The points, and whether they are in the base frame."""
+
+    message_type = "nav_msgs/msg/Path"
+
+    def __init__(self, settings: Route, odometry: OdometrySensor, base_frame: str) -> None:
+        super().__init__(settings)
+        self.latched = settings.latched
+        if settings.latched:
+            self.max_age_s = np.inf
+        self._odometry, self._base_frame, self._frame = odometry, base_frame, ""
+
+    def _parse(self, data: bytes, now_s: float) -> tuple[float, tuple[NDArray[np.float64], bool]]:
+        path = read_path(data, MAX_ROUTE_POINTS)
+        self._frame = path.frame
+        return path.stamp_ns * 1e-9, (path.poses[:, :2], self._is_in_base())
+
+    def _is_in_base(self) -> bool:
+        in_base = is_in_base(self._frame, self._odometry, self._base_frame)
+        if in_base and self.latched:
+            raise MalformedError("a latched route must be in the odometry frame")
+        return in_base
+
+    def fault(self, now_s: float) -> str | None:
+        # A latched route may come before the odometry has named its frames.
+        try:
+            self._is_in_base()
+        except MalformedError as error:
+            return f"{self.topic}: {error}"
+        return super().fault(now_s)
