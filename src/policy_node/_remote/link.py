@@ -114,17 +114,17 @@ class Link:
         self._used = True
         with self._within(deadline):
             self._connection.send(pack(request))
-            return self._receive()
+            return self._receive(f" (it was sent [{', '.join(request)}])")
 
     def close(self) -> None:
         self._open.close()
 
-    def _receive(self) -> dict[Any, Any]:
+    def _receive(self, context: str = "") -> dict[Any, Any]:
         frame = self._connection.recv()
         if isinstance(frame, str):
             # It is usually a traceback, whose last line names the cause.
             last_line = frame.strip().rpartition("\n")[2]
-            raise ProtocolError(f"the server reports: {last_line[:300]}")
+            raise ProtocolError(f"the server reports: {last_line[:300]}{context}")
         return unpack(frame)
 
     @contextmanager

@@ -153,7 +153,7 @@ def test_the_other_protocol_is_recognised(serve, connect):
 
 
 BAD_REPLIES = {
-    r"reports: KeyError: 'image' \[2J$": "Traceback:\n  File x\nKeyError: 'image'\x1b[2J\n",
+    r"reports: KeyError \[2J \(it was sent \[observation/state": "Traceback:\nKeyError\x1b[2J\n",
     "not the protocol's msgpack": b"\xc1",
     "incomplete input": array()[:-3],
     "holds a list": msgpack.packb([1]),
