@@ -138,6 +138,8 @@ def read[Model: BaseModel](model: type[Model], path: Path) -> Model:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         tab = "'\\t'" in str(error.problem)
         problem = "a tab is not allowed here; use spaces" if tab else error.problem
+        if "\N{NO-BREAK SPACE}".encode() in content:
+            problem = f"{problem} (the file has no-break spaces, as pasted text may; retype them)"
         raise PolicyNodeError(f"{path}: {line}{problem}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise PolicyNodeError(f"{path}: {error}") from None

@@ -1,0 +1,65 @@
+"""Writes docs/reference.md from the profile's and the manifest's models."""
+
+import json
+from pathlib import Path
+
+from policy_node import _document
+from policy_node.manifest import Manifest
+from policy_node.profile import Profile
+
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
+INTRODUCTION = f"""# Profile and manifest reference
+
+A **profile** describes a robot and a **manifest** describes a model. Both are YAML, at format \
+version 1. `./with-ros python tools/reference.py` writes this page from the code.
+
+A byte-order mark, CRLF line ends, `1e-3` and quoted numbers are all read as meant. An unknown or \
+repeated key, or a tab, is an error that names the file and the valid choices. A file may have \
+{_document.MAX_BYTES // 1024} KiB, {_document.MAX_DEPTH} levels and {_document.MAX_VALUES:,} values.
+"""
+
+
+def _type(field, prefix):
+    if "$ref" in field:
+        name = field["$ref"].rpartition("/")[2]
+        return f"[{name}](#{prefix}-{name.lower()})"
+    if "anyOf" in field:
+        kinds = [kind for kind in field["anyOf"] if kind.get("type") != "null"]
+        return " or ".join(_type(kind, prefix) for kind in kinds)
+    if "enum" in field:
+        return ", ".join(f"`{choice}`" for choice in field["enum"])
+    if "prefixItems" in field:
+        return f"{len(field['prefixItems'])} numbers"
+    if "items" in field:
+        return f"list of {_type(field['items'], prefix)}"
+    if isinstance(field.get("additionalProperties"), dict):
+        return f"names to {_type(field['additionalProperties'], prefix)}"
+    return {"string": "text", "object": "mapping"}.get(field["type"], field["type"])
+
+
+def _table(title, section, prefix):
+    yield f"{title}\n"
+    if "description" in section:
+        yield f"{section['description']}\n"
+    yield "| Key | Type | Default | Meaning |\n|---|---|---|---|"
+    for key, field in section["properties"].items():
+        default = field.get("default")
+        shown = "" if default in (None, [], {}, "") else f"`{json.dumps(default)}`"
+        shown = "required" if key in section.get("required", ()) else shown
+        meaning = " ".join(field.get("description", "").split())
+        yield f"| `{key}` | {_type(field, prefix)} | {shown} | {meaning} |"
+    yield ""
+
+
+def page():
+    lines = [INTRODUCTION]
+    for model in (Profile, Manifest):
+        schema, name = model.model_json_schema(), model.__name__
+        lines += _table(f"## {name}", schema, name.lower())
+        for part, section in schema["$defs"].items():
+            lines += _table(f"### {name}: {part}", section, name.lower())
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
