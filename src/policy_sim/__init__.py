@@ -1,1 +1,4 @@
-"""Simulators and closed-loop evaluation. The public part is `policy_sim.contract`."""
+"""Simulators and closed-loop evaluation.
+
+Public: `contract`, `loading`, `testing`, `rollout` and `openwam`.
+"""

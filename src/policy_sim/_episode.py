@@ -1,16 +1,147 @@
-"""One episode in lock-step, through the same session and the same guard as the live nodes."""
+"""One episode, through the same session and the same guard as the live nodes."""
 
-from collections.abc import Callable
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Literal
 
-import numpy as np
-
-from policy_node._motion.guard import Guard, Now
 from policy_node.chunk import Chunk
 from policy_node.policy import Policy
-from policy_node.profile import BASE_VELOCITY, Profile
+from policy_node.profile import Profile
 from policy_node.session import Request, Session, answer
+from policy_sim._checks import describe
+from policy_sim._outcome import Ending, Outcome
+from policy_sim._pilots import is_direct, is_live, pilot_for
+from policy_sim._pilots.pilot import Pilot, Stopped
 from policy_sim._report import EpisodeResult
 from policy_sim.contract import EpisodeSpec, Simulator, SimulatorObservation
+
+CommitMode = Literal["first_frame", "full_chunk"]
+OnStep = Callable[[SimulatorObservation], None]
+_INSTANT_S = 1e-9
+
+
+class Episode:
+    """Each chunk reaches the guard `latency_s` of simulated time after its observation.
+
+    Without a `commit` mode the manifest decides when to plan, as it does on a robot. With one, a
+    frame or a whole chunk is executed, and the robot then holds until the next plan is there.
+    """
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        profile: Profile,
+        policy: Policy,
+        spec: EpisodeSpec,
+        latency_s: float = 0.0,
+        commit: CommitMode | None = None,
+    ) -> None:
+        self.outcome = Outcome(spec.seed or 0)
+        """It holds what is known even if `play` raises."""
+        self._simulator, self._profile, self._policy, self._spec = simulator, profile, policy, spec
+        self._latency_s, self._commit = latency_s, commit
+        manifest = policy.manifest
+        self._session = Session(
+            profile, manifest.model_copy(update={"mode": "async"}) if commit else manifest
+        )
+        self._session.seed = spec.seed or 0
+        self._under_way: tuple[Request, Chunk, float] | None = None
+        self._committed_s = -math.inf
+        self._live_since_s: float | None = None
+
+    def play(self, task: str = "", on_step: OnStep | None = None) -> Outcome:
+        """What the simulator or the policy raises is passed on."""
+        outcome, session, pilot = self.outcome, self._session, None
+        first = self._simulator.reset(self._spec)
+        began_s = time.perf_counter()
+        session.task = task or first.task_text or session.task
+        session.description = session.description or getattr(self._simulator, "urdf", b"")
+        try:
+            pilot = pilot_for(self._simulator, self._profile, first)
+            outcome.ending, outcome.reason = self._run(pilot, on_step)
+        except Stopped as stop:
+            outcome.ending, outcome.reason = Ending.ERROR, f"the guard stopped the robot: {stop}"
+        finally:
+            if self._live_since_s is not None:
+                outcome.live_wall_time_s = time.perf_counter() - self._live_since_s
+            if pilot:
+                pilot.close()
+                outcome.steps, outcome.limits = pilot.steps, pilot.limits()
+            try:
+                session.close(self._policy)
+            except Exception as error:
+                outcome.planner_teardown_error = describe(error)
+            outcome.wall_time_s = time.perf_counter() - began_s
+        return outcome
+
+    def _run(self, pilot: Pilot, on_step: OnStep | None) -> tuple[Ending, str]:
+        simulator = self._simulator
+        while pilot.time_s < simulator.time_limit_s - simulator.control_period_s / 2:
+            if is_direct(simulator):  # whose steps are long, so none is lost before planning again
+                self._deliver(pilot)
+            self._plan(pilot)
+            self._deliver(pilot)
+            transition = pilot.advance(self._put_executed)
+            if transition.reward is not None and math.isfinite(transition.reward):
+                self.outcome.reward += float(transition.reward)
+            if on_step:
+                on_step(transition.observation)
+            if transition.success:
+                return Ending.SUCCESS, str(transition.reason or "success")
+            if transition.truncated:
+                break
+            if transition.done:
+                return Ending.ENV_TERMINAL, str(transition.reason or "ended without success")
+        return Ending.CONTROL_LIMIT, "timeout"
+
+    def _plan(self, pilot: Pilot) -> None:
+        session, now_s, seen = self._session, pilot.time_s, pilot.observation
+        session.put_state(pilot.state, now_s)
+        if session.navigates:
+            if seen.route is not None:
+                session.put_route(seen.route, now_s)
+            for camera, calibration in seen.calibrations.items():
+                session.put_calibration(camera, calibration)
+        due = now_s >= self._committed_s - 1e-6 if self._commit else session.due(now_s)
+        due = not self._under_way and (due or not session.ready or not pilot.steps)
+        # Views are rendered on demand, so only those that the policy can use are read.
+        if due or session.manifest.history > 1:
+            for camera in session.cameras:
+                session.put_picture(camera, pilot.picture(camera), now_s)
+        if not due:
+            return
+        # Direct actions have no way to hold, so their world waits for the first plan.
+        latency_s = 0.0 if is_direct(self._simulator) and not pilot.steps else self._latency_s
+        if self._commit and (latency_s or is_live(self._simulator)):
+            pilot.cancel()
+        request, asked_s = session.request(now_s), time.perf_counter()
+        (chunk,) = answer(self._policy, [request])
+        self._under_way = request, chunk, now_s + latency_s
+        took, times = f"{(time.perf_counter() - asked_s) * 1e3:.2g}", self.outcome.inference_ms
+        times[took] = times.get(took, 0) + 1
+        self._live_since_s = self._live_since_s or time.perf_counter()
+
+    def _deliver(self, pilot: Pilot) -> None:
+        session, now_s = self._session, pilot.time_s
+        if not self._under_way or now_s < self._under_way[2] - _INSTANT_S:
+            return
+        (request, chunk, _), self._under_way = self._under_way, None
+        length_s = float(chunk.times_s[-1])
+        if self._commit == "first_frame":
+            # A model that sees one picture every few actions takes those actions as one frame.
+            steps = round((session.manifest.history_period_s or 0) / session.period_s)
+            length_s = min(length_s, max(steps, 1) * session.period_s)
+        self._committed_s = now_s + length_s
+        if accepted := session.accept(request, chunk, now_s):
+            pilot.offer(accepted)
+
+    def _put_executed(self, command: Mapping[str, float], until_s: float) -> None:
+        """A simulator's step may span several of the policy's, each of which held this command."""
+        period_s = self._session.period_s
+        spans = 1 if is_live(self._simulator) else self._simulator.control_period_s / period_s
+        for before in reversed(range(math.ceil(spans - 1e-6))):
+            self._session.put_executed(command, until_s - before * period_s)
 
 
 def run_episode(
@@ -19,56 +150,9 @@ def run_episode(
     policy: Policy,
     seed: int,
     latency_s: float = 0.0,
-    on_step: Callable[[SimulatorObservation], None] | None = None,
+    on_step: OnStep | None = None,
 ) -> EpisodeResult:
-    """Each chunk reaches the guard `latency_s` of simulated time after its observation."""
-    period_s = simulator.control_period_s
-    session = Session(profile, policy.manifest)
-    guard = Guard(profile.model_copy(update={"command_rate_hz": 1 / period_s}), autostart=True)
-    observation = simulator.reset(EpisodeSpec(seed=seed))
-    session.task = observation.task_text or session.task
-    command = dict(zip(simulator.state_names, observation.state.tolist(), strict=True))
-    command |= dict.fromkeys(BASE_VELOCITY, 0.0)
-    under_way: tuple[Request, Chunk] | None = None
-    steps = round(simulator.time_limit_s / period_s)
-    try:
-        for step in range(steps):
-            now = Now(step * period_s, step * period_s)
-            state = dict(zip(simulator.state_names, observation.state.tolist(), strict=True))
-            guard.measure(state)
-            session.put_state(state, now.ros_s)
-            if step == 0:
-                guard.tick(Now(-period_s, -period_s))
-            # Views are rendered on demand, so only those that the policy can use are read.
-            if not session.ready or session.due(now.ros_s) or policy.manifest.history > 1:
-                for camera in session.cameras:
-                    session.put_picture(camera, observation.views[camera], now.ros_s)
-            if session.due(now.ros_s):
-                request = session.request(now.ros_s)
-                under_way = request, answer(policy, [request])[0]
-            if under_way and now.ros_s >= under_way[0].time_s + latency_s - 1e-9:
-                if chunk := session.accept(*under_way, now.ros_s):
-                    guard.offer(chunk, now)
-                under_way = None
-
-            output = guard.tick(now)
-            if not guard.permit.armed:
-                return EpisodeResult(seed, False, guard.permit.cause, step)
-            if output.positions is not None:
-                command |= zip(profile.joint_names, output.positions.tolist(), strict=True)
-            if output.twist is not None:
-                command |= zip(BASE_VELOCITY, output.twist.tolist(), strict=True)
-            control = simulator.materialize_control(
-                np.array([command[name] for name in simulator.action_names])
-            )
-            executed = zip(simulator.action_names, control.source_action.tolist(), strict=True)
-            session.put_executed(dict(executed), now.ros_s + period_s)
-            transition = simulator.step(control.action)
-            observation = transition.observation
-            if on_step:
-                on_step(observation)
-            if transition.done or transition.success:
-                return EpisodeResult(seed, transition.success, transition.reason, step + 1)
-        return EpisodeResult(seed, False, "timeout", steps)
-    finally:
-        session.close(policy)
+    """The short form of `Episode`."""
+    episode = Episode(simulator, profile, policy, EpisodeSpec(seed=seed), latency_s)
+    outcome = episode.play(on_step=on_step)
+    return EpisodeResult(seed, outcome.success, outcome.reason, outcome.steps)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ __all__ = [
     "ControlCommand",
     "ControlTransition",
     "EpisodeSpec",
+    "Expert",
     "Simulator",
     "SimulatorContext",
     "SimulatorFactory",
@@ -69,10 +70,18 @@ class ControlTransition:
     reason: str = ""
     """Why the episode is done, in a few words."""
     info: Mapping[str, Any] = field(default_factory=dict)
+    """For the simulator's own use. It never reaches a report."""
+    truncated: bool = False
+    """It is done because the simulator's own time limit has passed."""
 
 
 class Simulator(Protocol):
-    """A world that advances only when stepped. Whoever steps it enforces the time limit."""
+    """A world that advances only when stepped. Whoever steps it enforces the time limit.
+
+    Its actions are the profile's joint positions and base velocities, and its state includes those
+    joints. One whose actions are anything else, such as torques or choices, sets the attribute
+    `direct_actions = True`: each row of a chunk is then executed as it is, within its range.
+    """
 
     profile: str
     """The bundled name or the path of the profile that describes its robot."""
@@ -93,6 +102,17 @@ class Simulator(Protocol):
         """An RGB picture for people to watch."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Expert(Protocol):
+    """What a simulator adds if it can demonstrate its task. Ask with `isinstance`."""
+
+    def expert_actions(self, steps: int, period_s: float) -> NDArray[np.float64]:
+        """What to command from now on, `period_s` apart: (steps, `action_names`).
+
+        Row 0 is the present. It must not change the world.
+        """
 
 
 @dataclass(frozen=True)

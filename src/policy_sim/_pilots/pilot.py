@@ -1,0 +1,74 @@
+"""What all pilots share."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from policy_node._observe.images import Picture
+from policy_node.chunk import Chunk
+from policy_node.profile import Profile
+from policy_sim._checks import by_name, require
+from policy_sim.contract import ControlTransition, Simulator, SimulatorObservation
+
+Executed = Callable[[Mapping[str, float], float], None]
+"""Takes a command that was really executed, and the time until which it was."""
+
+
+class Stopped(Exception):
+    """The guard has disarmed the policy. The text says why."""
+
+
+class Pilot(ABC):
+    def __init__(self, simulator: Simulator, profile: Profile, first: SimulatorObservation) -> None:
+        self.simulator, self.profile = simulator, profile
+        self.steps = 0
+        self._counts = Counter[str]()
+        self._observe(first)
+
+    @property
+    def time_s(self) -> float:
+        return self.steps * self.simulator.control_period_s
+
+    @abstractmethod
+    def offer(self, chunk: Chunk) -> None:
+        """Run this chunk from now on."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """Drop the rest of the chunk, and hold."""
+
+    @abstractmethod
+    def advance(self, executed: Executed) -> ControlTransition:
+        """Step the simulator once. Raises `Stopped`."""
+
+    def close(self) -> None:  # noqa: B027
+        """The episode has ended."""
+
+    def limits(self) -> dict[str, int]:
+        """How often each limit has acted."""
+        return dict(+self._counts)
+
+    def picture(self, camera: str) -> Picture:
+        require(camera in self.observation.views, f"it has no view '{camera}'")
+        # A copy, since a simulator may draw its next picture into the same array.
+        return np.array(self.observation.views[camera])
+
+    def _observe(self, observation: SimulatorObservation) -> None:
+        self.observation = observation
+        self.state = by_name("state", observation.state, self.simulator.state_names)
+
+    def _step(self, command: Mapping[str, float], executed: Executed) -> ControlTransition:
+        names = self.simulator.action_names
+        wanted = np.array([command[name] for name in names])
+        control = self.simulator.materialize_control(wanted.copy())
+        sent = by_name("source_action", control.source_action, names)
+        # The margin lets a simulator round to float32.
+        changed = np.abs(control.source_action - wanted) > 1e-6 * (1 + np.abs(wanted))
+        self._counts["simulator_steps"] += bool(changed.any())
+        transition = self.simulator.step(control.action)
+        executed(sent, self.time_s + self.simulator.control_period_s)
+        self.steps += 1
+        self._observe(transition.observation)
+        return transition

@@ -1,0 +1,86 @@
+"""From what the user names as `--sim` to a simulator."""
+
+import importlib
+import os
+import runpy
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from types import MappingProxyType
+
+from policy_node import _document, _plugins
+from policy_node.errors import Failure, PolicyNodeError
+from policy_sim._checks import check_members, describe
+from policy_sim.contract import Simulator, SimulatorContext, SimulatorFactory
+
+__all__ = ["create_simulator"]
+
+
+class _LocalPaths(_document.Section):
+    version: _document.Version = 1
+    paths: dict[str, str] = {}  # noqa: RUF012
+
+
+def create_simulator(
+    simulator: str | SimulatorFactory,
+    options: Mapping[str, str] | None = None,
+    *,
+    extensions: Sequence[str] = (),
+    local_paths: Path | None = None,
+) -> Simulator:
+    """Build a simulator by its name or its factory. Raises `PolicyNodeError`.
+
+    An extension is a module or a .py file with `SIMULATORS`, a mapping from names to factories,
+    or an OpenWAM extension. `local_paths` is a YAML file, by default the user's own.
+    """
+    added = {name: factory for each in extensions for name, factory in _extension(each).items()}
+    if not isinstance(simulator, str):
+        factory = simulator
+    elif simulator in added:
+        factory = added[simulator]
+    elif simulator in (installed := _plugins.registered("simulators")):
+        factory = _plugins.load("simulators", simulator)
+    else:
+        known = _document.choices(simulator, [*installed, *added])
+        raise PolicyNodeError(f"no simulator {known}", Failure.IMPORT)
+    context = SimulatorContext(MappingProxyType(dict(options or {})), _paths(local_paths))
+    try:
+        made = factory(context)
+    except PolicyNodeError:
+        raise
+    except (Exception, SystemExit) as error:
+        failure = Failure.IMPORT if isinstance(error, ImportError) else Failure.BACKEND
+        raise PolicyNodeError(f"cannot start {simulator}: {describe(error)}", failure) from error
+    check_members(made)
+    return made
+
+
+def _paths(file: Path | None) -> Mapping[str, str]:
+    if file is None:
+        home = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
+        if not (file := home / "policy_node/local_paths.yaml").exists():
+            return MappingProxyType({})
+    file = file.expanduser().absolute()
+    paths = _document.read(_LocalPaths, file).paths
+    return MappingProxyType({k: str(file.parent / os.path.expanduser(v)) for k, v in paths.items()})
+
+
+@cache  # OpenWAM refuses a second registration
+def _extension(spec: str) -> Mapping[str, SimulatorFactory]:
+    name, _, hook = spec.partition(":")
+    try:
+        if name.endswith(".py"):
+            names = runpy.run_path(os.path.expanduser(name))
+        else:
+            sys.path.append(os.getcwd())
+            names = vars(importlib.import_module(name))
+        if not hook and "SIMULATORS" in names:
+            return dict(names["SIMULATORS"])
+        if (hook or "register_open_wam") not in names:
+            raise PolicyNodeError(f"it has no {hook or 'SIMULATORS = {NAME: FACTORY}'}")
+        names[hook or "register_open_wam"]()
+    except (Exception, SystemExit) as error:
+        message = f"cannot load the extension '{spec}': {describe(error)}"
+        raise PolicyNodeError(message, Failure.IMPORT) from error
+    return {}
