@@ -1,0 +1,56 @@
+"""Be AlpaSim's ego driver, with each rollout on the graph."""
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import OpaqueFunction
+
+from policy_node._launch.arguments import Argument, read
+from policy_node._launch.bridge import LISTENERS, bridge
+from policy_node._launch.stack import Stack
+
+BRIDGE = [
+    Argument("policy", "road_follow", "A bundled name, a preset, a plugin, a checkpoint, or none"),
+    Argument("manifest", "", "A bundled manifest or a YAML file, in place of the policy's own"),
+    Argument("profile", "alpasim", "The car, for a plugin that derives its manifest from it"),
+    Argument("task", "", "The navigation text, whenever AlpaSim gives none"),
+    Argument("device", "auto", "auto, cpu, cuda or cuda:N"),
+    Argument("host", "127.0.0.1", "The address to listen on. AlpaSim's port has no authentication"),
+    Argument("alpasim_port", 6789, "The port that AlpaSim connects to; 0 takes a free one"),
+    Argument(
+        "rollouts", 8, "How many may run at once, in the namespaces rollout_0, rollout_1, ..."
+    ),
+    Argument(
+        "deadline_ms",
+        0,
+        "A plan that takes longer stops the car. 0 is the manifest's timeout_s, or 2 s for none",
+    ),
+    Argument("expiry_s", 600, "A session that is silent for this long is ended"),
+]
+CONSOLE = [argument for argument in LISTENERS if argument.name != "host"]
+ARGUMENTS = [*BRIDGE, Argument("namespace", "", "The namespace above the rollouts'"), *CONSOLE]
+
+
+def console(context: LaunchContext, outer: Stack) -> list[Action]:
+    """The console drives a guard's robot, and that guard holds the e-stop."""
+    namespace = f"{outer.namespace.rstrip('/')}/rollout_0"
+    values = outer.values | {"namespace": namespace, "profile": "alpasim_manual"}
+    values |= {"autostart": False, "dry_run": False}
+    if outer.namespace == "/":
+        ports = {"hal_port": "9091", "rosbridge_port": "9090"}
+        values |= {name: port for name, port in ports.items() if values[name] == "auto"}
+    stack = Stack(context, values)
+    stack.use_local_dds(confine=False)
+    return [*bridge(stack), stack.guard(str(stack.scratch))]
+
+
+def start(context: LaunchContext) -> list[Action]:
+    stack = Stack(context, read(context, ARGUMENTS, __file__))
+    actions = stack.use_local_dds(confine=False)
+    parameters = {argument.name: stack.values[argument.name] for argument in BRIDGE}
+    if parameters["policy"] == "manual":
+        actions += console(context, stack)
+        parameters["rollouts"] = 1
+    return [*actions, stack.node("alpasim_bridge", parameters)]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription([*(a.declare() for a in ARGUMENTS), OpaqueFunction(function=start)])

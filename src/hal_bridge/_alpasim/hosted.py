@@ -1,0 +1,119 @@
+"""The bridge runs the policy itself: a `Session` for each rollout, in lock-step."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from grpc import StatusCode
+
+from hal_bridge._alpasim.batches import Batches, Job
+from hal_bridge._alpasim.ego import EgoState
+from hal_bridge._alpasim.refusal import Refusal
+from hal_bridge._alpasim.roles import Pilot, Proposal
+from hal_bridge._alpasim.rollout import Rollout
+from hal_bridge._alpasim.vehicle import Loaded
+from policy_node.errors import PolicyNodeError
+from policy_node.session import PictureError, Session
+
+# Faster frames are thinned to this spacing, which bounds a session's history.
+_FRAME_SPACING_US = 5000
+
+log = logging.getLogger("policy_node.alpasim")
+
+
+class Hosted:
+    def __init__(self, name: str, load: Callable[[], Loaded]) -> None:
+        """`load` runs on a thread, so that the service answers meanwhile."""
+        self.name = name
+        self.loading: Future[tuple[Loaded, Batches]] = Future()
+        """It fails with `PolicyNodeError`."""
+        self.loading.set_running_or_notify_cancel()
+        threading.Thread(target=self._load, args=[load], name="loading", daemon=True).start()
+
+    def _load(self, load: Callable[[], Loaded]) -> None:
+        try:
+            loaded = load()
+        except PolicyNodeError as error:
+            self.loading.set_exception(error)
+        except BaseException as error:
+            cause = f"cannot load {self.name}: {type(error).__name__}: {error}"
+            self.loading.set_exception(PolicyNodeError(cause))
+        else:
+            log.info("loaded %s (device %s)", self.name, loaded.policy.device)
+            self.loading.set_result((loaded, Batches(loaded.policy, loaded.max_batch_size)))
+
+    async def ready(self) -> None:
+        try:
+            await asyncio.wrap_future(self.loading)
+        except PolicyNodeError as error:
+            raise Refusal(str(error), StatusCode.FAILED_PRECONDITION) from None
+
+    def pilot(self, rollout: Rollout) -> Pilot:
+        return _HostedPilot(rollout, *self.loading.result())
+
+
+class _HostedPilot(Pilot):
+    def __init__(self, rollout: Rollout, loaded: Loaded, batches: Batches) -> None:
+        self._rollout, self._batches = rollout, batches
+        self._session = session = Session(loaded.profile, loaded.policy.manifest)
+        self._job: Job | None = None
+        self._newest_us: dict[str, int] = {}
+        self.cameras, self.least_size = session.cameras, loaded.least_size
+        session.seed = rollout.seed
+        session.task = self._task = loaded.task or session.task
+        if missing := [name for name in session.cameras if name not in rollout.cameras]:
+            raise Refusal(
+                f"the policy needs the cameras [{', '.join(missing)}], and the session offers "
+                f"[{', '.join(rollout.cameras)}]: add them to runtime.simulation_config.cameras",
+                StatusCode.FAILED_PRECONDITION,
+            )
+        for view in session.manifest.cameras:
+            if calibration := rollout.cameras[view.source].calibration:
+                session.put_calibration(view.source, calibration)
+            elif view.calibrated:
+                raise Refusal(
+                    f"the policy needs the intrinsics of {view.source}, and the session has none",
+                    StatusCode.FAILED_PRECONDITION,
+                )
+
+    async def propose(self, ego: EgoState) -> Proposal:
+        self._feed(ego)
+        if self._job and self._job.call and not self._job.call.done():
+            raise PolicyNodeError("the policy is still busy with an earlier step")
+        request = self._session.request(ego.time_us / 1e6)
+        try:
+            # Rollouts decode side by side, and while the model works on another batch.
+            self._job = self._batches.submit(await asyncio.to_thread(request.observation))
+            actions = await asyncio.shield(self._job.result)
+            if isinstance(actions, PolicyNodeError):
+                raise actions
+        except PictureError as error:
+            raise Refusal(str(error)) from None
+        try:
+            path = request.chunk(actions)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise PolicyNodeError(f"the policy's actions are no array: {error}") from None
+        self._rollout.watcher.proposal(path, ego.time_us)
+        return Proposal(path, request.notes)
+
+    def close(self) -> None:
+        self._batches.between_calls(self._session.close)
+
+    def _feed(self, ego: EgoState) -> None:
+        rollout, session = self._rollout, self._session
+        while rollout.states:
+            if (state := rollout.states.popleft()).time_us < ego.time_us:
+                session.put_state(state.values, state.time_us / 1e6)
+        session.put_state(ego.values, ego.time_us / 1e6)
+        for name, frames in rollout.frames.items():
+            for time_us, frame in frames:
+                if time_us >= self._newest_us.get(name, -_FRAME_SPACING_US) + _FRAME_SPACING_US:
+                    self._newest_us[name] = time_us
+                    session.put_picture(name, frame, time_us / 1e6)
+            frames.clear()
+        if rollout.route:
+            (time_us, points), rollout.route = rollout.route, None
+            session.put_route(points, time_us / 1e6)
+        session.task = rollout.navigation or self._task

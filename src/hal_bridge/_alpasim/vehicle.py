@@ -1,0 +1,68 @@
+"""Loads a policy for a car that has whichever cameras the policy asks for."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import BaseModel, PositiveInt
+
+from policy_node import _document, _plugins, _resources
+from policy_node._driving import compose, presets
+from policy_node.errors import PolicyNodeError
+from policy_node.loading import find_policy
+from policy_node.manifest import load_manifest
+from policy_node.policy import Policy
+from policy_node.profile import Camera, Profile, load_profile
+
+MAX_ROLLOUTS = 64
+
+
+class _Options(BaseModel):
+    """What the bridge reads in a manifest's `options`."""
+
+    max_batch_size: PositiveInt = MAX_ROLLOUTS
+    min_frame_hw: tuple[PositiveInt, PositiveInt] = (1, 1)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    policy: Policy
+    profile: Profile
+    task: str
+    max_batch_size: int
+    least_size: tuple[int, int]
+
+
+def load(
+    policy: str,
+    manifest: str = "",
+    profile: str = presets.PROFILE,
+    task: str = "",
+    device: str = "auto",
+    deadline_s: float = 0.0,
+) -> Loaded:
+    """`deadline_s` replaces the manifest's `timeout_s`. Raises `PolicyNodeError`."""
+    car = load_profile(profile)
+    # No topic is read: the pictures go straight from the wire to the session.
+    camera = Camera(topic="image", info_topic="camera_info")
+    cameras = dict.fromkeys([*car.cameras, *_cameras(policy, manifest)], camera)
+    car = car.model_copy(update={"cameras": cameras})
+    source = find_policy(policy, car, manifest)
+    if not source.manifest.drives:
+        raise PolicyNodeError(f"{policy} gives no path: its actions must be path/x and path/y")
+    if deadline_s:
+        source = replace(
+            source, manifest=source.manifest.model_copy(update={"timeout_s": deadline_s})
+        )
+    options = _document.validate(_Options, source.manifest.options, f"{policy}: options")
+    height, width = options.min_frame_hw
+    return Loaded(source.load(device), car, task, options.max_batch_size, (width, height))
+
+
+def _cameras(policy: str, manifest: str) -> list[str]:
+    """Those that the policy's own files name."""
+    own = _resources.bundled("policies").get(policy, Path(policy).expanduser()) / "manifest.yaml"
+    if manifest or own.is_file():
+        return [view.source for view in load_manifest(manifest or own).cameras]
+    if presets.is_preset(policy) and policy not in _plugins.registered("policies"):
+        return list(compose.load(policy).inference.use_cameras)
+    return []
