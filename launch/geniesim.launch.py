@@ -4,6 +4,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import LogInfo, OpaqueFunction
 
 from policy_node._launch.arguments import Argument, read, robot_arguments
+from policy_node._launch.bridge import BRIDGE, bridge
 from policy_node._launch.stack import Stack
 from policy_node.errors import PolicyNodeError
 
@@ -26,6 +27,7 @@ ARGUMENTS = [
     Argument("scene", SCENE, "The Genie Sim scene, which names the default profile"),
     *robot_arguments(autostart=True),
     *STAND_IN,
+    *BRIDGE,
 ]
 
 
@@ -51,7 +53,8 @@ def start(context: LaunchContext) -> list[Action]:
             )
         if given := [a.name for a in STAND_IN if values[a.name] != a.default]:
             raise PolicyNodeError(f"{found}, and only the stand-in takes {', '.join(given)}")
-        return [*actions, LogInfo(msg=f"{found}: waiting for it"), *stack.policy_and_guard()]
+        waiting = LogInfo(msg=f"{found}: waiting for it")
+        return [*actions, waiting, *stack.policy_and_guard(), *bridge(stack)]
 
     if values["scene"] != SCENE:
         raise PolicyNodeError(f"the stand-in has no scene {values['scene']}; it has {SCENE}")
@@ -63,6 +66,7 @@ def start(context: LaunchContext) -> list[Action]:
         stack.node("stand_in", parameters),
         # This robot ends with the launch, and so does its e-stop latch.
         *stack.policy_and_guard(state_dir=str(stack.scratch)),
+        *bridge(stack),
     ]
 
 

@@ -4,10 +4,11 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 
 from policy_node._launch.arguments import read, robot_arguments
+from policy_node._launch.bridge import BRIDGE, bridge
 from policy_node._launch.stack import Stack
 from policy_node.errors import PolicyNodeError
 
-ARGUMENTS = robot_arguments(autostart=False)
+ARGUMENTS = [*robot_arguments(autostart=False), *BRIDGE]
 
 
 def start(context: LaunchContext) -> list[Action]:
@@ -17,7 +18,7 @@ def start(context: LaunchContext) -> list[Action]:
     # The robot's own drivers decide the DDS settings here, so the shell's are left as they are.
     stack = Stack(context, values)
     stack.preflight()
-    return stack.policy_and_guard()
+    return [*stack.policy_and_guard(), *bridge(stack)]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -138,6 +138,11 @@ class Graph:
         return self._processes[-1]
 
     def launch(self, file, **arguments):
+        """The bridge is left out unless `bridge=True` asks for it, and takes free ports."""
+        if file in ("geniesim.launch.py", "policy.launch.py"):
+            arguments.setdefault("bridge", False)
+        if file == "hal.launch.py" or arguments.get("bridge"):
+            arguments = {"hal_port": 0, "rosbridge_port": 0} | arguments
         words = [f"{name}:={value}" for name, value in arguments.items()]
         return self.start("ros2", "launch", "policy_node", file, *words)
 

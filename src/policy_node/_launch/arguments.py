@@ -40,7 +40,7 @@ class Argument:
         elif not self.choices or text in self.choices:
             return text
         else:
-            expected = f"one of {', '.join(self.choices)}"
+            expected = f"one of {', '.join(filter(None, self.choices))}"
         raise PolicyNodeError(f"{self.name}:={text} is wrong: it must be {expected}")
 
 
@@ -51,6 +51,12 @@ def robot_arguments(*, autostart: bool) -> list[Argument]:
         Argument("policy", "", "A bundled name, a plugin, a checkpoint, an address, or none"),
         Argument("manifest", "", "A bundled manifest or a YAML file, in place of the policy's own"),
         Argument("task", "", "The instruction, until one arrives on policy/task"),
+        Argument(
+            "mode",
+            "",
+            "async, ensemble or sync, in place of the manifest's",
+            ("", "async", "ensemble", "sync"),
+        ),
         Argument("device", "auto", "auto, cpu, cuda or cuda:N"),
         Argument("autostart", autostart, "Run without waiting for policy/start"),
         Argument("dry_run", False, "Compute and publish chunks, and command nothing"),

@@ -32,7 +32,8 @@ class Stack:
         atexit.register(shutil.rmtree, self.scratch, ignore_errors=True)
         self._environment = dict(context.environment)
         parts = (context.launch_configurations.get("ros_namespace", ""), values["namespace"])
-        self._namespace = parts[1] if parts[1].startswith("/") else "/".join(filter(None, parts))
+        namespace = parts[1] if parts[1].startswith("/") else "/".join(filter(None, parts))
+        self.namespace = f"/{namespace.lstrip('/')}"
 
     def use_local_dds(self, *, confine: bool) -> list[Action]:
         """Add our DDS settings. With `confine`, the user's wider discovery range gives way too."""
@@ -53,21 +54,29 @@ class Stack:
     def preflight(self, *, find_robot: bool = False) -> str:
         """Check the files. With `find_robot`, return the topic of a robot that is already there."""
         settings = {name: self.values[name] for name in ("profile", "policy", "manifest", "device")}
-        settings |= {"namespace": self._namespace, "find_robot": find_robot}
-        command = _interpreter.command("policy_node._ros.preflight", [json.dumps(settings)])
+        settings |= {"namespace": self.namespace, "find_robot": find_robot}
+        return str(self.ask("policy_node._ros.preflight", json.dumps(settings))["robot"])
+
+    def ask(self, module: str, argument: str) -> dict[str, Any]:
+        """Run a module in the project's Python. Its last line is a JSON object."""
+        command = _interpreter.command(module, [argument])
         done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
         if done.returncode or not done.stdout:
             raise PolicyNodeError(done.stderr.strip() or "interrupted")
-        result = json.loads(done.stdout.splitlines()[-1])
+        result: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
         if "error" in result:
             raise PolicyNodeError(result["error"])
-        return str(result["robot"])
+        return result
+
+    def guard(self, state_dir: str = "") -> Node:
+        guard = {name: self.values[name] for name in ("profile", "autostart", "dry_run")}
+        disarmed = {"autostart": False, "restarted": True}
+        return self.node("guard", guard | {"state_dir": state_dir}, restart_with=disarmed)
 
     def policy_and_guard(self, state_dir: str = "") -> list[Action]:
-        guard = {name: self.values[name] for name in ("profile", "autostart", "dry_run")}
-        policy = {n: self.values[n] for n in ("profile", "policy", "manifest", "task", "device")}
-        disarmed = {"autostart": False, "restarted": True}
-        nodes = [self.node("guard", guard | {"state_dir": state_dir}, restart_with=disarmed)]
+        names = ("profile", "policy", "manifest", "task", "mode", "device")
+        policy = {name: self.values[name] for name in names}
+        nodes = [self.guard(state_dir)]
         if self.values["policy"] != "none":
             nodes.append(self.node("policy", policy, restart_with={}))
         return nodes
@@ -100,7 +109,7 @@ class Stack:
         return Node(
             package="policy_node",
             executable=executable,
-            namespace=f"/{self._namespace.lstrip('/')}",
+            namespace=self.namespace,
             # Without its type, a value such as `task:=yes` would be read as YAML.
             parameters=[{k: ParameterValue(v, value_type=type(v)) for k, v in parameters.items()}],
             env=self._environment

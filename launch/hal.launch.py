@@ -1,0 +1,37 @@
+"""Serve the HAL, rosbridge and the console, without a policy."""
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import LogInfo, OpaqueFunction
+
+from policy_node._launch.arguments import Argument, read
+from policy_node._launch.bridge import LISTENERS, bridge
+from policy_node._launch.stack import Stack
+from policy_node.errors import PolicyNodeError
+
+ARGUMENTS = [
+    Argument("driver", "sim", "sim, ros, or the name of an installed driver"),
+    Argument("profile", "", "The robot. For driver:=ros, a running guard's is the default"),
+    Argument("namespace", "", "The namespace of this robot's nodes and relative topics"),
+    *LISTENERS,
+]
+
+
+def start(context: LaunchContext) -> list[Action]:
+    stack = Stack(context, read(context, ARGUMENTS, __file__))
+    values = stack.values
+    if values["driver"] != "ros":
+        return bridge(stack, values["driver"])
+
+    # Two guards would fight over the robot.
+    guard = stack.ask("hal_bridge._ros.find_guard", stack.namespace)
+    values["profile"] = values["profile"] or guard["profile"]
+    if not values["profile"]:
+        raise PolicyNodeError("driver:=ros needs profile:=; `ros2 policy list` shows the choices")
+    if guard["running"]:
+        return [LogInfo(msg="Using the guard that is running"), *bridge(stack)]
+    values |= {"autostart": False, "dry_run": False}
+    return [*bridge(stack), stack.guard()]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription([*(a.declare() for a in ARGUMENTS), OpaqueFunction(function=start)])

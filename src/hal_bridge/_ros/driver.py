@@ -1,0 +1,209 @@
+"""The `ros` driver: a profile's robot, read from the graph and commanded through its guard."""
+
+import asyncio
+import math
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from pydantic import ConfigDict
+
+from hal_bridge._frames import Coordinate, Model, read
+from hal_bridge._ros.guard import link_of
+from hal_bridge._ros.readings import Readings
+from hal_bridge._skills import RunPolicy
+from hal_bridge.driver import (
+    Capabilities,
+    DriverError,
+    DriverSettings,
+    JointRange,
+    Limits,
+    Pose,
+    RobotDriver,
+    Telemetry,
+    drive_to,
+    joint_targets,
+)
+from policy_node.profile import Base, Profile
+
+_POLL_S = 0.02
+# Joints are there when they are this near, or when they come to rest within the second distance.
+_NEAR, _NEAR_AT_REST = 0.005, 0.05
+_REST_S, _IGNORED_S = 0.75, 2.0
+_FIRST_CHUNK_S = 60.0
+
+
+class _Options(Model):
+    model_config = ConfigDict(strict=False, alias_generator=None)
+
+    battery_topic: str = "battery_state"
+    dock_x: Coordinate = 0.0
+    dock_y: Coordinate = 0.0
+    dock_theta: Coordinate = 0.0
+
+
+def _capabilities(profile: Profile) -> Capabilities:
+    base = profile.base or Base()
+    steers = bool(base.vx and base.wz and profile.odometry)
+    ranges = [
+        (j.gripper, JointRange(name=j.name, lower=j.lower, upper=j.upper)) for j in profile.joints
+    ]
+    joints = [joint for gripper, joint in ranges if not gripper]
+    return Capabilities(
+        robot_kind="ros",
+        drive="diff" if base.vx or base.wz else "none",
+        dof=len(joints),
+        skills=["stop", "runPolicy", *["move", "dock"] * steers, *["setJoints"] * bool(ranges)],
+        limits=Limits(
+            v_max=base.vx.max_velocity if base.vx else 0.0,
+            w_max=base.wz.max_velocity if base.wz else 0.0,
+        ),
+        joints=joints,
+        grippers=[joint for gripper, joint in ranges if gripper],
+    )
+
+
+class RosDriver(RobotDriver):
+    def __init__(self, settings: DriverSettings) -> None:
+        super().__init__(settings)
+        if not settings.profile:
+            raise DriverError("it needs profile:=")
+        if unknown := settings.options.keys() - _Options.model_fields.keys():
+            choices = ", ".join(_Options.model_fields)
+            raise DriverError(f"unknown option {min(unknown)!r}; valid choices: {choices}")
+        self._options = read(_Options, dict(settings.options))
+        self._profile, self._capabilities = settings.profile, _capabilities(settings.profile)
+        self._name: str = settings.node.get_namespace().strip("/") or "robot"
+        self._link = link_of(settings.node)
+        self._readings = Readings(self._link, self._profile, self._options.battery_topic)
+        self._estopped = self._driving = self._reaching = False
+
+    def capabilities(self) -> Capabilities:
+        return self._capabilities
+
+    def robots(self) -> Sequence[str]:
+        return [self._name]
+
+    def set_watched(self, watched: bool) -> None:
+        self._readings.start() if watched else self._readings.stop()
+
+    def seed_pose(self, robot: str, pose: Pose) -> None:
+        if robot != self._name:
+            raise DriverError(f"unknown id {robot!r}; this bridge has one robot, {self._name}")
+        self._readings.seed(pose)
+
+    def read_telemetry(self, robot: str) -> Telemetry | None:
+        return self._readings.telemetry() if robot == self._name else None
+
+    def apply_cmd(self, robot: str, v: float, w: float) -> None:
+        if not self._estopped:
+            self._link.send_twist(v, 0.0, w)
+            self._driving = bool(v or w)
+
+    def estop(self) -> None:
+        """The guard's latch, which the server sets, is what stops the joints."""
+        if self._driving:
+            self.apply_cmd(self._name, 0.0, 0.0)
+        self._estopped, self._reaching = True, False
+
+    def release(self) -> None:
+        self._estopped = False
+
+    async def run_skill(self, robot: str, skill: str, args: Mapping[str, Any]) -> None:
+        if skill not in self._capabilities.skills:
+            raise DriverError(f"unknown skill {skill!r}")
+        self._link.require()
+        if skill == "setJoints":
+            return await self._set_joints(joint_targets(self._capabilities, args))
+        # The guard would carry the target of a pre-empted setJoints to its end.
+        if skill == "stop" or self._reaching:
+            await self._link.trigger("policy/stop")
+            self._reaching = False
+        if skill == "runPolicy":
+            await self._run_policy(read(RunPolicy, args).instruction)
+        elif skill == "move":
+            await self._move(args)
+        elif skill == "dock":
+            dock = self._options
+            await self._move({"x": dock.dock_x, "y": dock.dock_y, "theta": dock.dock_theta})
+        return None
+
+    def _check(self, halts: int) -> None:
+        self._link.require()
+        if self._link.halts != halts:
+            raise DriverError(f"the guard stopped it ({self._link.halt_state})")
+        if fault := self._readings.fault():
+            raise DriverError(fault)
+
+    async def _move(self, args: Mapping[str, Any]) -> None:
+        await self._readings.require()
+        halts, base = self._link.halts, self._profile.base or Base()
+
+        def locate() -> Pose:
+            self._check(halts)
+            return self._readings.pose()
+
+        along, around = (axis.max_acceleration if axis else 0.0 for axis in (base.vx, base.wz))
+        drive = partial(self.apply_cmd, self._name)
+        try:
+            await drive_to(args, locate, drive, self._capabilities.limits, (along, around))
+        except DriverError as error:
+            ignored = self._link.source != "teleop" and self._link.halts == halts
+            raise DriverError(f"{error}{f' ({self._link.state})' * ignored}") from None
+
+    async def _set_joints(self, targets: dict[str, float]) -> None:
+        readings, halts = self._readings, self._link.halts
+        self._link.send_joints(targets)
+        self._reaching = True
+        await readings.require()
+        grippers = {joint.name for joint in self._capabilities.grippers}
+        best, progress_s = math.inf, time.monotonic()
+        while True:
+            await asyncio.sleep(_POLL_S)
+            self._check(halts)
+            errors = {n: abs(readings.measured[n] - target) for n, target in targets.items()}
+            unsent = sum(abs(readings.commanded.get(n, 1e6) - t) for n, t in targets.items())
+            sent = unsent < 1e-4
+            if (remaining := unsent + sum(errors.values())) < best - 1e-3:
+                best, progress_s = remaining, time.monotonic()
+            resting = time.monotonic() - progress_s > (_REST_S if sent else _IGNORED_S)
+            if resting or (sent and max(errors.values()) < _NEAR):
+                break
+        if not sent:
+            raise DriverError(f"the guard does not go to the target ({self._link.state})")
+        self._reaching = False
+        # A gripper stops short on whatever it holds.
+        for name, error in errors.items():
+            if name not in grippers and error > _NEAR_AT_REST:
+                raise DriverError(f"{name} came to rest {error:.3f} from its target")
+
+    async def _run_policy(self, instruction: str | None) -> None:
+        link = self._link
+        if not link.graph.node.count_publishers(link.graph.resolve("policy/status")):
+            raise DriverError("no policy is running, or it is still loading")
+        if instruction is not None:
+            link.send_task(instruction)
+        # The zero twist that ended a drive counts as teleop until it expires.
+        deadline_s = time.monotonic() + self._profile.teleop_timeout_s + 0.5
+        while link.source == "teleop" and time.monotonic() < deadline_s:
+            await asyncio.sleep(_POLL_S)
+        was_armed = link.armed
+        try:
+            await link.trigger("policy/start")
+            await self._first_chunk()
+        except (DriverError, asyncio.CancelledError):
+            # A start that is reported as failed must not take effect later.
+            if not was_armed and link.armed:
+                with suppress(DriverError):
+                    await link.trigger("policy/stop")
+            raise
+
+    async def _first_chunk(self) -> None:
+        link, start_s = self._link, time.monotonic()
+        while not (link.source == "policy" and link.state.startswith("running")):
+            link.require()
+            if time.monotonic() - start_s > (_FIRST_CHUNK_S if link.armed else _REST_S):
+                raise DriverError(f"the policy does not run ({link.state})")
+            await asyncio.sleep(_POLL_S)

@@ -1,0 +1,111 @@
+"""rclpy as seen from the asyncio loop. The node's executor spins on another thread."""
+
+import asyncio
+import re
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rosidl_runtime_py.utilities import get_message, get_service
+
+from hal_bridge._frames import DriverError
+
+CALL_TIMEOUT_S = 5.0
+
+
+def type_name(text: str, folder: str = "msg") -> str:
+    """`sensor_msgs/msg/Image`, from that or from `sensor_msgs/Image`."""
+    match = re.fullmatch(rf"([a-z]\w*)/(?:({folder}|action)/)?([A-Z]\w*)", text, re.ASCII)
+    if not match:
+        raise DriverError(f"{text!r:.120} is not a type's name, as in PACKAGE/{folder}/Name")
+    return f"{match[1]}/{match[2] or folder}/{match[3]}"
+
+
+def load_type(text: str, folder: str = "msg") -> Any:
+    name = type_name(text, folder)
+    try:
+        return get_message(name) if folder == "msg" else get_service(name)
+    except (ImportError, AttributeError, ValueError):
+        raise DriverError(f"the type {name} is not installed where the bridge runs") from None
+
+
+class Graph:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._loop = asyncio.get_running_loop()
+        self._clients: dict[tuple[str, Any], Any] = {}
+
+    def resolve(self, name: str) -> str:
+        """The one spelling of a topic's or a service's name."""
+        if re.fullmatch(r"[\w/~{}]{1,200}", name, re.ASCII):
+            with suppress(ValueError, RuntimeError, InvalidTopicNameException):
+                return str(self.node.resolve_topic_name(name))
+        raise DriverError(f"{name!r:.120} is not a ROS name of up to 200 characters")
+
+    def topic_type(self, topic: str) -> str | None:
+        """What its publishers send, or else what other nodes subscribe to."""
+        node = self.node
+        ends = node.get_publishers_info_by_topic(topic) or [
+            end
+            for end in node.get_subscriptions_info_by_topic(topic)
+            if (end.node_name, end.node_namespace) != (node.get_name(), node.get_namespace())
+        ]
+        return str(ends[0].topic_type) if ends else None
+
+    def subscribe(
+        self, kind: Any, topic: str, qos: QoSProfile, deliver: Callable[[Any], None], *, raw: bool
+    ) -> Any:
+        """`deliver` is called on the loop. If that falls behind, the oldest messages are lost."""
+        inbox: deque[Any] = deque(maxlen=qos.depth)
+        scheduled = False
+
+        def drain() -> None:
+            nonlocal scheduled
+            scheduled = False
+            for _ in range(len(inbox)):
+                deliver(inbox.popleft())
+
+        def receive(message: Any) -> None:
+            nonlocal scheduled
+            inbox.append(message)
+            if not scheduled:
+                scheduled = True
+                self._loop.call_soon_threadsafe(drain)
+
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        return self.node.create_subscription(
+            kind, topic, receive, qos, event_callbacks=quiet, raw=raw
+        )
+
+    def destroy(self, destroy: Callable[[Any], object], entity: Any) -> None:
+        """On the executor's thread, which may be using the entity just now."""
+        self.node.executor.create_task(destroy, entity)
+
+    def client(self, kind: Any, service: str) -> Any:
+        if (service, kind) not in self._clients:
+            self._clients[service, kind] = self.node.create_client(kind, service)
+        return self._clients[service, kind]
+
+    async def call(
+        self, kind: Any, service: str, request: Any, timeout_s: float = CALL_TIMEOUT_S
+    ) -> Any:
+        client, future, answered = self.client(kind, service), None, asyncio.Event()
+        try:
+            async with asyncio.timeout(timeout_s):
+                while not client.service_is_ready():
+                    await asyncio.sleep(0.02)
+                future = client.call_async(request)
+                future.add_done_callback(lambda _: self._loop.call_soon_threadsafe(answered.set))
+                await answered.wait()
+                return future.result()
+        except TimeoutError:
+            problem = "did not answer" if future else "did not appear"
+            raise DriverError(f"the service {service} {problem} in {timeout_s:g} s") from None
+        finally:
+            if future:
+                client.remove_pending_request(future)

@@ -1,0 +1,87 @@
+"""The `hal_bridge` node: the HAL, rosbridge and the console, on one asyncio loop."""
+
+import asyncio
+import sys
+import threading
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+
+from hal_bridge._hal import Hal
+from hal_bridge._ros.guard import link_of
+from hal_bridge._ros.rosbridge import RosbridgeSession
+from hal_bridge._ros.topics import JPEG_SUFFIX
+from hal_bridge._ros.writes import Writes
+from hal_bridge._server import Listener
+from hal_bridge._supervisor import Supervisor
+from hal_bridge.driver import DriverError, DriverSettings, RobotDriver
+from policy_node import _plugins
+from policy_node._launch.listeners import Listeners, split
+from policy_node._ros.runner import parameter, run_node
+from policy_node.errors import PolicyNodeError
+from policy_node.profile import Profile, load_profile
+
+
+def _make_driver(node: Node, profile: Profile | None) -> RobotDriver:
+    name, pairs = parameter(node, "driver", "sim"), split(parameter(node, "driver_options", ""))
+    if odd := [pair for pair in pairs if "=" not in pair]:
+        raise PolicyNodeError(f"driver_options: '{odd[0]}' is not KEY=VALUE")
+    options = {key.strip(): value.strip() for key, value in (p.split("=", 1) for p in pairs)}
+    kind = _plugins.load("hal_drivers", name)
+    try:
+        driver: RobotDriver = kind(DriverSettings(options, profile, node))
+        driver.capabilities()
+    except Exception as error:
+        cause = error if isinstance(error, DriverError) else repr(error)
+        raise PolicyNodeError(f"the driver '{name}' cannot start: {cause}") from None
+    return driver
+
+
+def _for_console(node: Node, profile: Profile | None) -> dict[str, object]:
+    cameras = {
+        name: node.resolve_topic_name(camera.topic) + JPEG_SUFFIX * (camera.type == "Image")
+        for name, camera in (profile.cameras if profile else {}).items()
+    }
+    return {"namespace": node.get_namespace().rstrip("/"), "cameras": cameras}
+
+
+class Bridge:
+    def __init__(self, node: Node) -> None:
+        # A command on the loop must not wait 5 ms for a thread that is encoding a large message.
+        sys.setswitchinterval(0.001)
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="sockets", daemon=True).start()
+        asyncio.run_coroutine_threadsafe(self._start(node), self._loop).result()
+
+    async def _start(self, node: Node) -> None:
+        values: dict[str, Any] = {
+            each.name: parameter(node, each.name, getattr(Listeners, each.name))
+            for each in fields(Listeners)
+        }
+        profile = load_profile(name) if (name := parameter(node, "profile", "")) else None
+        allowed = [split(parameter(node, f"allowed_{what}", "")) for what in ("topics", "services")]
+        self._listener = Listener(Listeners(**values), _for_console(node, profile))
+        driver = _make_driver(node, profile)
+        self._link = link = link_of(node)
+        self._supervisor = supervisor = Supervisor(driver, link)
+        link.on_latch = supervisor.latch.hear
+        rosbridge = partial(
+            RosbridgeSession, link, Writes(link.graph, profile, *allowed), supervisor
+        )
+        await self._listener.start({"hal": Hal(supervisor).join, "rosbridge": rosbridge})
+        node.get_logger().info(self._listener.addresses())
+
+    async def _stop(self) -> None:
+        self._listener.close()
+        await self._supervisor.close()
+        await self._listener.wait_closed()
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
+        self._link.linger()
+
+
+def main(arguments: list[str]) -> int:
+    return run_node("hal_bridge", Bridge, arguments)

@@ -1,0 +1,138 @@
+"""The conformance test for HAL drivers. It moves the robot, by some tens of centimetres."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import Any
+from unittest import SkipTest
+
+from hal_bridge.driver import DriverError, Pose, RobotDriver, Telemetry
+
+__all__ = ["DriverConformance"]
+
+
+def _with_driver(test: Callable[[Any], Awaitable[None]]) -> Callable[[Any], None]:
+    async def run(self: "DriverConformance") -> None:
+        self.driver = self.make_driver()
+        self.robot = self.driver.robots()[0]
+        self.driver.set_watched(True)
+        try:
+            async with asyncio.timeout(self.timeout_s):
+                await self._until(lambda reading: not reading.fault)
+                await test(self)
+        finally:
+            self.driver.estop()
+            self.driver.set_watched(False)
+            self.driver.close()
+
+    return wraps(test)(lambda self: asyncio.run(run(self)))
+
+
+class DriverConformance:
+    """Inherit from this in a class whose name starts with `Test`, and define `make_driver`."""
+
+    timeout_s = 60.0
+    driver: RobotDriver
+    robot: str
+
+    def make_driver(self) -> RobotDriver:
+        """Called on the running loop, once for each test."""
+        raise NotImplementedError
+
+    async def _until(self, condition: Callable[[Telemetry], object], v: float = 0.0) -> Telemetry:
+        while not ((reading := self.driver.read_telemetry(self.robot)) and condition(reading)):
+            if v:
+                self.driver.apply_cmd(self.robot, v, 0.0)
+            await asyncio.sleep(0.05)
+        return reading
+
+    async def _stays_put(self, v: float = 0.0) -> None:
+        before = await self._until(lambda reading: abs(reading.vx or 0) < 0.01)
+        for _ in range(10):
+            if v:
+                self.driver.apply_cmd(self.robot, v, 0.0)
+            await asyncio.sleep(0.05)
+        after = await self._until(lambda _: True)
+        assert math.hypot(after.x - before.x, after.y - before.y) < 0.02, "the base moves"
+
+    async def _seed(self, pose: Pose) -> None:
+        if self.driver.capabilities().drive == "none":
+            raise SkipTest("the robot has no base")
+        self.driver.seed_pose(self.robot, pose)
+        await self._until(
+            lambda r: math.dist((r.x, r.y, r.theta), (pose.x, pose.y, pose.theta)) < 0.02
+        )
+
+    async def _refuses(self, skill: str, **args: object) -> str:
+        try:
+            await self.driver.run_skill(self.robot, skill, args)
+        except DriverError as error:
+            return str(error)
+        raise AssertionError(f"{skill} with {args} must raise DriverError")
+
+    def _need(self, skill: str) -> None:
+        if skill not in self.driver.capabilities().skills:
+            raise SkipTest(f"the robot has no {skill}")
+
+    @_with_driver
+    async def test_telemetry_fits_the_capabilities(self) -> None:
+        capabilities, reading = self.driver.capabilities(), await self._until(lambda _: True)
+        assert capabilities.dof == len(capabilities.joints) == len(reading.joints or ())
+        assert math.isfinite(reading.x + reading.y + reading.theta)
+        assert reading.battery is None or 0 <= reading.battery <= 1
+        assert self.driver.read_telemetry("no such robot") is None
+
+    @_with_driver
+    async def test_stop_is_a_skill_and_an_unknown_skill_fails(self) -> None:
+        self._need("stop")
+        await self.driver.run_skill(self.robot, "stop", {})
+        await self._refuses("no such skill")
+
+    @_with_driver
+    async def test_a_command_drives_along_the_seeded_heading_until_zeros(self) -> None:
+        await self._seed(Pose(x=1.0, y=2.0, theta=math.pi / 2))
+        speed = self.driver.capabilities().limits.v_max / 2
+        reading = await self._until(lambda r: r.y > 2.1, speed)
+        assert abs(reading.x - 1) < 0.05, "the base does not follow its heading"
+        self.driver.apply_cmd(self.robot, 0.0, 0.0)
+        await self._stays_put()
+
+    @_with_driver
+    async def test_an_estop_latches_and_a_release_resumes_nothing(self) -> None:
+        await self._seed(Pose())
+        speed = self.driver.capabilities().limits.v_max / 2
+        await self._until(lambda reading: reading.x > 0.02, speed)
+        self.driver.estop()
+        await self._stays_put(speed)
+        self.driver.release()
+        await self._stays_put()
+        start = await self._until(lambda _: True)
+        await self._until(lambda reading: reading.x > start.x + 0.02, speed)
+
+    @_with_driver
+    async def test_move_arrives_and_stops_when_it_is_cancelled(self) -> None:
+        self._need("move")
+        await self._seed(Pose())
+        await self.driver.run_skill(self.robot, "move", {"x": 0.2, "y": 0.0, "theta": 0.0})
+        reading = await self._until(lambda _: True)
+        assert math.hypot(reading.x - 0.2, reading.y) < 0.1, "move ended short of its goal"
+        move = asyncio.create_task(self.driver.run_skill(self.robot, "move", {"x": 1.0, "y": 0.0}))
+        await self._until(lambda reading: reading.x > 0.3)
+        move.cancel()
+        await asyncio.wait([move])
+        await self._stays_put()
+
+    @_with_driver
+    async def test_set_joints_arrives_and_a_wrong_length_gives_the_names(self) -> None:
+        self._need("setJoints")
+        joints, before = self.driver.capabilities().joints, await self._until(lambda _: True)
+        targets = [
+            now + math.copysign(min(0.2, (j.upper - j.lower) / 2), (j.lower + j.upper) / 2 - now)
+            for j, now in zip(joints, before.joints or (), strict=True)
+        ]
+        refusal = await self._refuses("setJoints", joints=[*targets, 0.0])
+        assert all(joint.name in refusal for joint in joints), "the refusal lacks the names"
+        await self.driver.run_skill(self.robot, "setJoints", {"joints": targets})
+        after = await self._until(lambda _: True)
+        assert all(abs(a - b) < 0.1 for a, b in zip(after.joints or (), targets, strict=True))

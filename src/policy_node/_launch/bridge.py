@@ -1,0 +1,49 @@
+"""Starts `hal_bridge`: the HAL WebSocket, rosbridge and the console."""
+
+from dataclasses import asdict, fields, replace
+
+from launch import Action
+
+from policy_node._launch.arguments import Argument
+from policy_node._launch.listeners import TOKEN_VARIABLE, Listeners
+from policy_node._launch.stack import Stack
+
+_FREE = "0 takes a free one, and so does auto in a namespace"
+LISTENERS = [
+    Argument("host", Listeners.host, "The address to listen on. Any but loopback needs a token"),
+    Argument("hal_port", "auto", f"The HAL's port, by default {Listeners.hal_port}; {_FREE}"),
+    Argument(
+        "rosbridge_port",
+        "auto",
+        f"The port of rosbridge and the console, by default {Listeners.rosbridge_port}; {_FREE}",
+    ),
+    Argument("token_file", "", f"A file with the clients' token, in place of {TOKEN_VARIABLE}"),
+    Argument("tls_cert", "", "A PEM certificate, which turns TLS on"),
+    Argument("tls_key", "", "The certificate's key, unless that file holds it too"),
+    Argument("allowed_origins", "", "Other web pages that may connect, separated by commas"),
+    Argument("allowed_topics", "", "More topics that rosbridge clients may publish: globs, a,b"),
+    Argument("allowed_services", "", "More services that rosbridge clients may call: globs, a,b"),
+    Argument("driver_options", "", "The HAL driver's KEY=VALUE settings, separated by commas"),
+]
+BRIDGE = [Argument("bridge", True, "Serve the HAL, rosbridge and the console"), *LISTENERS]
+
+
+def bridge(stack: Stack, driver: str = "ros") -> list[Action]:
+    """Raises `PolicyNodeError` for a bad setting or a port in use, before any process starts."""
+    values = {argument.name: stack.values[argument.name] for argument in LISTENERS}
+    if not stack.values.get("bridge", True):
+        return []
+    for name in ("hal_port", "rosbridge_port"):
+        default = 0 if stack.namespace != "/" else getattr(Listeners, name)
+        text = values[name]
+        values[name] = default if text == "auto" else Argument(name, 0, "").convert(text)
+    listeners = Listeners(**{field.name: values[field.name] for field in fields(Listeners)})
+    for check in (listeners.token, listeners.tls, listeners.origins):
+        check()
+    # Free ports are chosen here, so that a restarted bridge comes back on the same ones.
+    for name, sock in listeners.bind().items():
+        with sock:
+            listeners = replace(listeners, **{f"{name}_port": sock.getsockname()[1]})
+    parameters = values | asdict(listeners) | {"driver": driver, "profile": stack.values["profile"]}
+    # Only a guard remembers the e-stop, so a bridge without one must not come back by itself.
+    return [stack.node("hal_bridge", parameters, restart_with={} if driver == "ros" else None)]
