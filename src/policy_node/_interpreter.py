@@ -7,6 +7,7 @@ import importlib
 import os
 import shlex
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 EXIT_BAD_INPUT = 2
@@ -20,8 +21,9 @@ def project_python() -> str:
     if chosen := os.environ.get("POLICY_NODE_PYTHON"):
         return chosen
     venv = os.environ.get("VIRTUAL_ENV")
-    # A program that was installed into a virtual environment stays in that one.
-    if venv and sys.prefix == sys.base_prefix and Path(venv, "bin/python").exists():
+    # A program stays in the virtual environment that it was installed into, unlike pipx's colcon.
+    at_home = sys.prefix != sys.base_prefix and find_spec("simplejpeg")
+    if venv and not at_home and Path(venv, "bin/python").exists():
         return str(Path(venv, "bin/python"))
     return sys.executable
 
