@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from policy_node.driving import Calibration, Driving, EgoHistory, Frame
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.loading import find_policy
 from policy_node.manifest import Manifest, View
@@ -27,10 +28,25 @@ def sample_observation(manifest: Manifest, seed: int = 0) -> Observation:
             return random.uniform(0.2, 2, shape).astype(np.float32)
         return random.integers(0, 256, shape, np.uint8)
 
-    images = {view.key: pictures(view) for view in manifest.cameras}
+    every = {view: pictures(view) for view in manifest.cameras}
+    images = {view.key: pixels for view, pixels in every.items() if not view.untouched}
     state = random.uniform(-0.1, 0.1, (manifest.history, len(manifest.state))).astype(np.float32)
     executed = np.empty((0, len(manifest.actions)), np.float32)
-    return Observation(images, state, manifest.task, 0.0, executed)
+    driving = _standing(manifest, every, seed) if manifest.drives or manifest.route else None
+    return Observation(images, state, manifest.task, 0.0, executed, driving=driving)
+
+
+def _standing(manifest: Manifest, pictures: dict[View, NDArray[Any]], seed: int) -> Driving:
+    """A vehicle at rest before a straight route, with level cameras that look ahead."""
+    ego = EgoHistory(np.zeros(1), np.zeros((1, 3)), np.zeros((1, 3)), np.zeros(1), np.zeros((1, 3)))
+    pose = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 1.5], [0, 0, 0, 1]])
+    frames, calibrations = {}, {}
+    for view, history in pictures.items():
+        width, height = view.width, view.height
+        matrix = np.array([[width, 0, width / 2], [0, width, height / 2], [0, 0, 1]])
+        frames[view.key] = [Frame(view.source, 0.0, pixels) for pixels in history]
+        calibrations[view.key] = Calibration(width, height, matrix, pose_in_base=pose)
+    return Driving(ego, np.linspace((0, 0), (80, 0), 21), frames, calibrations, seed)
 
 
 def checked_actions(actions: Any, manifest: Manifest) -> NDArray[np.float32]:

@@ -111,3 +111,14 @@ def test_a_sampling_policy_is_checked_for_all_else(conform):
     wrong = classmethod(lambda *_: (np.zeros(3), np.ones(3)))
     with pytest.raises(PolicyNodeError, match="state_range"):
         conform({"infer": counts_calls, "state_range": wrong}, deterministic=False)
+
+
+def test_a_driving_policys_sample_has_a_route_and_calibrated_frames():
+    views = [{"key": "front", "width": 8, "height": 6, "untouched": True, "calibrated": True}]
+    manifest = samples.manifest(cameras=views, state=[], actions=["path/x", "path/y"], rate_hz=10)
+    sample = sample_observation(manifest)
+    assert (sample.images, sample.driving.ego.speed) == ({}, 0)
+    assert sample.driving.frames["front"][0].rgb().shape == (6, 8, 3)
+    lens = sample.driving.calibrations["front"]
+    ahead = np.linalg.inv(lens.pose_in_base) @ [*sample.driving.route[-1], 1.5, 1]
+    assert lens.project(ahead[:3]) == pytest.approx([4, 3])
