@@ -39,6 +39,7 @@ setup(
         "ros2cli.command": ["policy = policy_node._cli.ros2:PolicyCommand"],
         "policy_node.policies": [
             "native = policy_node._policies.native:NativePolicy",
+            "road_network = policy_node._policies.road:RoadPolicy",
             "lerobot = policy_node._policies.lerobot:LeRobotPolicy",
             "torch_export = policy_node._policies.exported:TorchExportPolicy",
             "onnx = policy_node._policies.exported:OnnxPolicy",
@@ -50,6 +51,7 @@ setup(
         "policy_node.verbs": [
             "check = policy_node._cli.check",
             "list = policy_node._cli.listing",
+            "rollout = policy_sim._rollout.cli",
             "serve = policy_node._cli.serve",
         ],
         "policy_node.hal_drivers": [
@@ -58,6 +60,10 @@ setup(
         ],
         "policy_node.simulators": [
             "g2_pick_place = geniesim_bridge._stand_in:create",
+            "road = policy_sim._road:create",
+            "gymnasium = policy_sim._foreign:gymnasium",
+            "openwam = policy_sim._foreign:openwam",
+            "ros = policy_sim._live:create",
         ],
     },
 )

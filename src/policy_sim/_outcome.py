@@ -30,7 +30,8 @@ class Outcome:
     """From the first plan to the last step."""
     inference_ms: dict[str, int] = field(default_factory=dict)
     """How many inferences took each time, to two digits, so that memory does not grow."""
-    limits: dict[str, int] = field(default_factory=dict)
+    limits: dict[str, int] | None = field(default_factory=dict)
+    """How often each acted. None on a live graph, whose guard is another process."""
     planner_teardown_error: str | None = None
 
     @property

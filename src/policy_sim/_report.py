@@ -21,12 +21,16 @@ def success_rate(episodes: Sequence[EpisodeResult]) -> float:
 
 
 def write_report(path: Path, episodes: Sequence[EpisodeResult]) -> None:
-    """Replace `path` in one step, so that a reader never sees half a report."""
     report = {
         "schema": SCHEMA,
         "success_rate": success_rate(episodes),
         "episodes": [asdict(episode) for episode in episodes],
     }
+    replace_file(path, json.dumps(report, indent=2) + "\n")
+
+
+def replace_file(path: Path, text: str) -> None:
+    """Replace `path` in one step, so that a reader never sees half a report."""
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(report, indent=2) + "\n")
+    partial.write_text(text, "utf-8", errors="replace")
     partial.replace(path)

@@ -1,11 +1,13 @@
 """Chunks go through the guard that the live node runs, in simulated time."""
 
+import copy
 import math
+from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from policy_node._motion.guard import Guard, Now
+from policy_node._motion.guard import Guard, Now, Output
 from policy_node.chunk import Chunk
 from policy_node.profile import BASE_VELOCITY, Profile
 from policy_sim._pilots.pilot import Executed, Pilot, Stopped
@@ -13,7 +15,7 @@ from policy_sim.contract import ControlTransition, Simulator, SimulatorObservati
 
 _COARSE_S = 0.05
 _NEARLY = 1 - 1e-6
-COUNTS = {"clamped": "clamped_chunks", "late_chunks": "late_chunks", "refused": "refused_chunks"}
+_COUNTS = {"clamped": "clamped_chunks", "late_chunks": "late_chunks", "refused": "refused_chunks"}
 """The report's names for the guard's counts."""
 
 
@@ -45,24 +47,38 @@ class GuardedPilot(Pilot):
         for tick in range(self._ticks):
             time_s = self.time_s + tick * self._tick_s
             output = self._guard.tick(Now(time_s, time_s))
+            self._command |= self._named(output)
             if output.positions is not None:
                 self._positions.append(output.positions)
-                joints = self.profile.joint_names
-                self._command |= zip(joints, output.positions.tolist(), strict=True)
             if output.twist is not None:
                 self._twists.append(output.twist)
-                self._command |= zip(BASE_VELOCITY, output.twist.tolist(), strict=True)
         if not self._guard.permit.armed:
             raise Stopped(self._guard.permit.cause)
         transition = self._step(self._command, executed)
         self._guard.measure(self.state)
         return transition
 
+    def foresee(self, chunk: Chunk, steps: int) -> NDArray[np.float64]:
+        twin, command = copy.deepcopy(self._guard), dict(self._command)
+        twin.offer(chunk, Now(self.time_s, self.time_s))
+        for tick in range(steps * self._ticks):
+            time_s = self.time_s + tick * self._tick_s
+            command |= self._named(twin.tick(Now(time_s, time_s)))
+        return np.array([command[name] for name in self.profile.action_names])
+
     def limits(self) -> dict[str, int]:
-        counts = {name: self._guard.counts[key] for key, name in COUNTS.items()}
+        counts = {name: self._guard.counts[key] for key, name in _COUNTS.items()}
         fast, hard = self._at_limits()
         counts |= {"velocity_steps": fast, "acceleration_steps": hard}
-        return super().limits() | {name: count for name, count in counts.items() if count}
+        return dict(self._counts + Counter(counts))
+
+    def _named(self, output: Output) -> dict[str, float]:
+        named: dict[str, float] = {}
+        if output.positions is not None:
+            named |= zip(self.profile.joint_names, output.positions.tolist(), strict=True)
+        if output.twist is not None:
+            named |= zip(BASE_VELOCITY, output.twist.tolist(), strict=True)
+        return named
 
     def _at_limits(self) -> tuple[int, int]:
         """The steps in which some command was at its velocity limit, and its acceleration limit."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from policy_node._observe.images import Picture
 from policy_node.chunk import Chunk
@@ -46,8 +47,19 @@ class Pilot(ABC):
     def close(self) -> None:  # noqa: B027
         """The episode has ended."""
 
-    def limits(self) -> dict[str, int]:
-        """How often each limit has acted."""
+    def within_range(self, action: NDArray[np.float64]) -> NDArray[np.float64]:
+        """An action in the profile's order, clipped to its positions and velocities."""
+        axes = self.profile.base.axes.values() if self.profile.base else ()
+        ranges = [(joint.lower, joint.upper) for joint in self.profile.joints]
+        ranges += [(-axis.max_velocity, axis.max_velocity) for axis in axes]
+        return np.asarray(np.clip(action, *np.transpose(ranges)))
+
+    def foresee(self, chunk: Chunk, steps: int) -> NDArray[np.float64]:
+        """What would be executed in the last of `steps` for a chunk of one whole row."""
+        return self.simulator.materialize_control(self.within_range(chunk.values[0])).source_action
+
+    def limits(self) -> dict[str, int] | None:
+        """How often each limit has acted, if that is known."""
         return dict(+self._counts)
 
     def picture(self, camera: str) -> Picture:

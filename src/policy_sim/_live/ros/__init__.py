@@ -1,0 +1,1 @@
+"""The part of the simulator `ros` that imports ROS."""

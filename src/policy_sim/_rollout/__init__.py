@@ -1,0 +1,1 @@
+"""Many episodes and their report. The public part is `policy_sim.rollout`."""

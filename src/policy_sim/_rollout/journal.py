@@ -1,0 +1,63 @@
+"""Finished episodes on disk, one a line, so that an interrupted run goes on where it was."""
+
+import fcntl
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from policy_node.errors import Failure, PolicyNodeError
+from policy_sim._outcome import Outcome
+from policy_sim._rollout.settings import Trial
+
+_VERSION = 1
+_LINE = TypeAdapter(tuple[Trial, Outcome])
+
+
+class Journal:
+    def __init__(self, report: Path, identity: dict[str, Any], fresh: bool) -> None:
+        """`identity` is all that results depend on. A journal of anything else is refused."""
+        self._path = report.with_name(f"{report.name}.journal")
+        self.outcomes: dict[Trial, Outcome] = {}
+        self._file = self._path.open("a+b", buffering=0)
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise PolicyNodeError(f"another run is writing {report}", Failure.RUNTIME) from None
+        header = json.loads(json.dumps({"version": _VERSION, **identity}))
+        self._file.seek(0)
+        # What follows the last newline was being written when the run was killed.
+        lines = [] if fresh else self._file.read().split(b"\n")[:-1]
+        if len(lines) < 2:
+            self._file.truncate(0)
+            self._write(header)
+            return
+        try:
+            old = dict(json.loads(lines[0]))
+            if changed := [key for key in header if old.get(key) != header[key]]:
+                self._refuse(f"is of an unfinished run that differs in: {', '.join(changed)}")
+            self.outcomes = dict(map(_LINE.validate_json, lines[1:]))
+        except (ValueError, TypeError):
+            self._refuse("is damaged")
+        self._file.truncate(sum(len(line) + 1 for line in lines))
+
+    def add(self, trial: Trial, outcome: Outcome) -> None:
+        self._write([trial, asdict(outcome)])
+        self.outcomes[trial] = outcome
+
+    def close(self, finished: bool) -> None:
+        if finished or not self.outcomes:
+            self._path.unlink(missing_ok=True)
+        self._file.close()
+
+    def _write(self, value: object) -> None:
+        self._file.write(json.dumps(value).encode() + b"\n")
+
+    def _refuse(self, problem: str) -> None:
+        self._file.close()
+        raise PolicyNodeError(
+            f"{self._path} {problem}. Name another report, or discard that run with --fresh"
+        )

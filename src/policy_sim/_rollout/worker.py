@@ -1,0 +1,111 @@
+"""One simulator and the policies, which run any trial that they are given."""
+
+import contextlib
+import random
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from policy_node.errors import PolicyNodeError
+from policy_node.loading import PolicySource, find_policy
+from policy_node.policy import Policy
+from policy_node.profile import load_profile
+from policy_sim._checks import check_names, describe
+from policy_sim._episode import Episode
+from policy_sim._outcome import Ending, Outcome
+from policy_sim._pilots import is_direct, is_live
+from policy_sim._rollout import expert
+from policy_sim._rollout.settings import Role, Settings, Trial
+from policy_sim._rollout.video import Video
+from policy_sim.contract import EpisodeSpec, Simulator
+
+Result = tuple[Outcome, bytes]
+"""With the MP4 of the episode, or nothing."""
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        """Check that everything fits together, and load no weights."""
+        self._settings = settings
+        self._simulator: Simulator | None = None
+        self._policies: dict[Role, Policy] = {}
+        self.sources: dict[Role, PolicySource] = {}
+        simulator = self.simulator()
+        try:
+            self.live = is_live(simulator)
+            self.profile = load_profile(settings.profile or simulator.profile)
+            check_names(simulator, self.profile)
+            for role, (name, manifest) in settings.policies.items():
+                if name == expert.NAME:
+                    self._policies[role] = expert.ExpertPolicy(self.simulator, self.profile)
+                else:
+                    self.sources[role] = self._find(name, manifest)
+        except BaseException:
+            self.close()
+            raise
+
+    def simulator(self) -> Simulator:
+        if self._simulator is None:
+            self._simulator = self._settings.create_simulator()
+        return self._simulator
+
+    def load(self) -> None:
+        with _isolated(0, self._settings.threads):
+            for role, source in self.sources.items():
+                self._policies[role] = source.load(self._settings.device)
+
+    def run(self, trial: Trial, film: bool) -> Result:
+        """It raises nothing: a fault or an interrupt is the episode's ending."""
+        settings, outcome, video = self._settings, Outcome(trial.seed), None
+        try:
+            simulator, policy = self.simulator(), self._policies[trial.role]
+            # The index is the seed as well, so that an episode does not depend on its run's start.
+            spec = EpisodeSpec(settings.task_id, trial.seed, trial.seed)
+            latency_s, commit = trial.latency_ms / 1e3, settings.action_commit_mode
+            episode = Episode(simulator, self.profile, policy, spec, latency_s, commit)
+            outcome, video = episode.outcome, Video(simulator) if film else None
+            with _isolated(trial.seed, settings.threads):
+                episode.play(settings.task, video.add if video else None)
+        except KeyboardInterrupt:
+            outcome.ending, outcome.reason = Ending.CANCELLED, "interrupted"
+        except (Exception, SystemExit) as error:
+            outcome.ending, outcome.reason = Ending.ERROR, describe(error)
+            if not self.live:
+                self.close()  # it may be in any state now
+        return outcome, video.finish() if video else b""
+
+    def close(self) -> None:
+        simulator, self._simulator = self._simulator, None
+        if simulator is not None:
+            with contextlib.suppress(Exception):  # no result depends on it
+                simulator.close()
+
+    def _find(self, name: str, manifest: str | None) -> PolicySource:
+        source, simulator = find_policy(name, self.profile, manifest), self.simulator()
+        reads = {column.name for column in source.manifest.state}
+        guessed = not (manifest or Path(source.source, "manifest.yaml").exists())
+        if guessed and is_direct(simulator) and reads and reads <= set(simulator.action_names):
+            raise PolicyNodeError(
+                f"{name} has no manifest, and would be shown its own last action as the state. "
+                "Give one that names the state's columns; --describe lists them"
+            )
+        return source
+
+
+@contextlib.contextmanager
+def _isolated(seed: int, threads: int) -> Iterator[None]:
+    """Seed the global generators and fix torch's threads, then give the caller's own back."""
+    with contextlib.ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            used = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+            undo.enter_context(torch.random.fork_rng(used))
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.manual_seed(seed)
+            torch.set_num_threads(threads)
+        yield

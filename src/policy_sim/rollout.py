@@ -1,0 +1,122 @@
+"""Closed-loop evaluation as a function. `ros2 policy rollout` is its command line."""
+
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from policy_node.errors import Failure, PolicyNodeError
+from policy_sim._outcome import Ending, Outcome
+from policy_sim._report import replace_file
+from policy_sim._rollout import page, provenance
+from policy_sim._rollout.cluster import Cluster
+from policy_sim._rollout.journal import Journal
+from policy_sim._rollout.settings import Settings, Trial
+from policy_sim._rollout.summary import summarise
+from policy_sim._rollout.worker import Result, Worker
+
+__all__ = ["Ending", "Settings", "rollout"]
+
+_Runner = Callable[[Iterable[Trial], bool], Iterator[tuple[Trial, Result]]]
+_log = logging.getLogger("policy_node")
+
+
+def rollout(
+    settings: Settings,
+    report: Path | None = None,
+    html: Path | None = None,
+    *,
+    videos: int = 6,
+    fresh: bool = False,
+    progress: Callable[[int, int, int], None] = lambda done, succeeded, total: None,
+) -> dict[str, Any]:
+    """Run the episodes and return the report. Raises `PolicyNodeError`.
+
+    With `report`, an unfinished run is resumed unless `fresh` is set. An interrupt is passed on
+    once the files have been written.
+    """
+    _check_outputs([path for path in (report, html) if path])
+    trials, wanted = settings.trials, videos if html else 0
+    with ExitStack() as stack:
+        worker = Worker(settings)
+        stack.callback(worker.close)
+        described = provenance.setup(settings, worker)
+        journal = Journal(report, provenance.identity(described), fresh) if report else None
+        outcomes = {}
+        if journal:
+            stack.push(lambda error, *_: journal.close(finished=error is None))
+            outcomes = {t: journal.outcomes[t] for t in trials if t in journal.outcomes}
+        if outcomes:
+            _log.info("resuming after %d of %d episodes", len(outcomes), len(trials))
+        run, films = _runner(settings, worker, stack), dict[Trial, Result]()
+        succeeded = sum(outcome.success for outcome in outcomes.values())
+        try:
+            progress(len(outcomes), succeeded, len(trials))
+            # What is live cannot be run again for a film, so all of it is filmed as it happens.
+            film = worker.live and wanted > 0
+            for trial, result in run([t for t in trials if t not in outcomes], film):
+                outcome = outcomes[trial] = result[0]
+                if journal and outcome.ending != Ending.CANCELLED:
+                    journal.add(trial, outcome)
+                if film:
+                    films[trial] = result
+                    kept = page.worth_watching({t: outcomes[t] for t in films}, wanted)
+                    films = {t: films[t] for t in kept}
+                succeeded += outcome.success
+                progress(len(outcomes), succeeded, len(trials))
+            if not worker.live:
+                films.update(run(page.worth_watching(outcomes, wanted), True))
+        finally:
+            summary = summarise(settings, outcomes) | described
+            summary["created_at"] = datetime.now(UTC).isoformat(timespec="seconds")
+            summary["versions"] = provenance.versions()
+            # A run that could not start leaves an earlier report alone.
+            if outcomes and report:
+                replace_file(report, json.dumps(summary, indent=2) + "\n")
+            if outcomes and html:
+                replace_file(html, _page(summary, outcomes, films))
+    return summary
+
+
+def _page(
+    summary: dict[str, Any], outcomes: dict[Trial, Outcome], films: dict[Trial, Result]
+) -> str:
+    order = page.worth_watching({trial: outcomes[trial] for trial in films}, len(films))
+    return page.render(summary, [(trial, outcomes[trial], films[trial]) for trial in order])
+
+
+def _runner(settings: Settings, worker: Worker, stack: ExitStack) -> _Runner:
+    if settings.workers > 1 or settings.ray_address:
+        if worker.live:
+            raise PolicyNodeError("a live graph runs one episode at a time: leave out --workers")
+        worker.close()
+        return Cluster(settings, stack).run
+    worker.load()
+
+    def run(trials: Iterable[Trial], film: bool) -> Iterator[tuple[Trial, Result]]:
+        for trial in trials:
+            result = worker.run(trial, film)
+            yield trial, result
+            if result[0].ending == Ending.CANCELLED:
+                raise KeyboardInterrupt
+
+    return run
+
+
+def _check_outputs(paths: list[Path]) -> None:
+    """A bad path is told before the run and not after it."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise PolicyNodeError("the JSON and the HTML report need different files")
+    for path in paths:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            problem = "it is not a plain file" if path.exists() and not path.is_file() else ""
+        except OSError as error:
+            problem = str(error.strerror)
+        if problem or not os.access(path.parent, os.W_OK):
+            message = f"cannot write {path}: {problem or 'its folder is read-only'}"
+            raise PolicyNodeError(message, Failure.ASSET)
