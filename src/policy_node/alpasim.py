@@ -12,7 +12,7 @@ from policy_node._driving import config, contract, geometry, navigation, selecti
 
 __all__ = ["provide_modules"]
 
-_TYPES = {
+_TYPES: dict[str, object] = {
     "BaseTrajectoryModel": contract.BaseTrajectoryModel,
     "CameraFrame": contract.CameraFrame,
     "CameraImages": contract.CameraImages,

@@ -1,4 +1,4 @@
-"""A preset's keys. They are those of AlpaSim's driver configuration, so its files read as they are."""
+"""A preset's keys: those of AlpaSim's driver configuration, so that its files read as they are."""
 
 import difflib
 from enum import StrEnum
@@ -135,8 +135,6 @@ class TrajectoryOptimizerConfig(Section):
     smoothness_weight: NonNegativeFloat = 1.0
     deviation_weight: NonNegativeFloat = 0.1
     comfort_weight: NonNegativeFloat = 2.0
-    retime_in_frenet: bool = True
-    retime_alpha: float = Field(default=0.25, ge=0, le=1)
     max_deviation: PositiveFloat = 2.0
     max_heading_change: PositiveFloat = 0.5236
     max_abs_yaw_rate: PositiveFloat = 0.95
@@ -147,6 +145,10 @@ class TrajectoryOptimizerConfig(Section):
     max_speed: float = 15.0
     """Has no effect, as in AlpaSim."""
     max_accel: float = 5.0
+    """The same."""
+    retime_in_frenet: bool = True
+    """Has no effect. In AlpaSim it moves the solver's starting point, and not the minimum."""
+    retime_alpha: float = 0.25
     """The same."""
 
 

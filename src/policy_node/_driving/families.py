@@ -74,7 +74,7 @@ FAMILIES = {
     AUTOE2E: Family(
         {"timm": "timm"},
         files=("code_path", "checkpoint_path"),
-        origin="a clone of github.com/autowarefoundation/auto_e2e, and a checkpoint trained with it",
+        origin="a clone of github.com/autowarefoundation/auto_e2e and its training run",
         camera_counts=(6, 7),
         context_length=1,
         frequency_hz=10,

@@ -67,6 +67,5 @@ def _missing_files(config: DriverConfig) -> Iterator[str]:
             yield f"model.{key}: there is no {path}.{origin} A preset file can name another place"
         elif key == "code_path" and not autoe2e_code(path):
             yield f"model.code_path: {path} has no Model/model_components/auto_e2e.py"
-        elif (name, key) == ("transfuser", "checkpoint_path"):
-            if not Path(path).with_name("config.json").is_file():
-                yield f"model.checkpoint_path: {path} needs its config.json beside it"
+        elif name == "transfuser" and path and not (Path(path).parent / "config.json").is_file():
+            yield f"model.checkpoint_path: {path} needs its config.json beside it"

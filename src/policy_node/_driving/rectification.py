@@ -14,7 +14,7 @@ from policy_node.driving import Calibration
 _EXACT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-3)
 
 
-def pinhole(target: RectificationTargetConfig, source: Calibration | None = None) -> Calibration:
+def pinhole(target: RectificationTargetConfig) -> Calibration:
     """The calibration of the rectified frames."""
     (fx, fy), (cx, cy) = target.focal_length, target.principal_point
     k, p, s = (
@@ -23,8 +23,7 @@ def pinhole(target: RectificationTargetConfig, source: Calibration | None = None
     )
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
     height, width = target.resolution_hw
-    pose = source and source.pose_in_base
-    return Calibration(width, height, matrix, "pinhole", (*k[:2], *p, *k[2:], *s), pose)
+    return Calibration(width, height, matrix, "pinhole", (*k[:2], *p, *k[2:], *s))
 
 
 def source_pixels(

@@ -1,4 +1,4 @@
-"""A live session as the arrays that AutoE2E's offline preprocessing gives, and its controls back."""
+"""A live session as the arrays of AutoE2E's offline preprocessing, and its controls as a plan."""
 
 from collections.abc import Sequence
 from pathlib import Path
