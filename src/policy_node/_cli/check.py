@@ -12,6 +12,9 @@ from types import ModuleType
 from policy_node._cli import trial
 from policy_node._cli.draft import draft_profile
 from policy_node._cli.findings import Findings
+from policy_node._driving import presets
+from policy_node._driving.car import default_profile
+from policy_node._driving.needs import IncompleteError
 from policy_node._policies.draft import draft_manifest
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.loading import find_policy
@@ -43,6 +46,10 @@ def run(arguments: Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):
         try:
             _check(arguments, found)
+        except IncompleteError as error:
+            found.ok(f"preset {arguments.policy} is valid and fits it")
+            for problem in error.problems:
+                found.error(str(problem), problem.failure)
         except PolicyNodeError as error:
             found.error(str(error), error.failure)
         except OSError as error:
@@ -65,6 +72,8 @@ def _check(arguments: Namespace, found: Findings) -> None:
         text = draft_manifest(arguments.policy, profile, arguments.dataset)
         _write_draft(arguments.draft_manifest, text, found)
         return
+    if profile is None and arguments.policy and not arguments.live:
+        name, profile = presets.PROFILE, default_profile(arguments.policy)
     if profile is None:
         raise PolicyNodeError(
             "give --profile, or draft one from the robot with --draft-profile FILE"
