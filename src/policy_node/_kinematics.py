@@ -37,7 +37,8 @@ def _chain_model(urdf: bytes, effector: EndEffector, limits: Mapping[str, Joint]
         "</mujoco></robot>"
     )
     ElementTree.SubElement(robot, "link", name=effector.base_link)
-    link, moving = effector.link, []
+    link = effector.link
+    moving: list[str] = []
     while link != effector.base_link:
         if link not in by_child:
             raise PolicyNodeError(f"in the URDF, {effector.link} is not below {effector.base_link}")
