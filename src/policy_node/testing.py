@@ -33,19 +33,24 @@ def sample_observation(manifest: Manifest, seed: int = 0) -> Observation:
     state = random.uniform(-0.1, 0.1, (manifest.history, len(manifest.state))).astype(np.float32)
     executed = np.empty((0, len(manifest.actions)), np.float32)
     driving = _standing(manifest, every, seed) if manifest.drives or manifest.route else None
-    return Observation(images, state, manifest.task, 0.0, executed, driving=driving)
+    time_s = driving.ego.times_s[-1] if driving else 0.0
+    return Observation(images, state, manifest.task, time_s, executed, driving=driving)
 
 
 def _standing(manifest: Manifest, pictures: dict[View, NDArray[Any]], seed: int) -> Driving:
     """A vehicle at rest before a straight route, with level cameras that look ahead."""
-    ego = EgoHistory(np.zeros(1), np.zeros((1, 3)), np.zeros((1, 3)), np.zeros(1), np.zeros((1, 3)))
+    times_s, zeros = np.linspace(0, 2, 21, dtype=np.float64), np.zeros((21, 3))
+    ego = EgoHistory(times_s, zeros, zeros, zeros[:, 0], zeros)
     pose = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 1.5], [0, 0, 0, 1]])
     frames, calibrations = {}, {}
     for view, history in pictures.items():
         width, height = view.width, view.height
         matrix = np.array([[width, 0, width / 2], [0, width, height / 2], [0, 0, 1]])
-        frames[view.key] = [Frame(view.source, 0.0, pixels) for pixels in history]
+        frames[view.key] = [Frame(view.source, times_s[-1], pixels) for pixels in history]
         calibrations[view.key] = Calibration(width, height, matrix, pose_in_base=pose)
+        if view.key in manifest.options.get("ftheta_cameras", ()):
+            matrix[:2, :2] = np.eye(2)
+            calibrations[view.key] = Calibration(width, height, matrix, "ftheta", (0, width), pose)
     return Driving(ego, np.linspace((0, 0), (80, 0), 21), frames, calibrations, seed)
 
 
@@ -96,7 +101,8 @@ def _episodes(policy: Policy, seeds: list[int]) -> list[list[NDArray[Any]]]:
     batch = [sample_observation(manifest, seed) for seed in seeds]
     first = _infer(policy, batch)
     step_s = 1 / (manifest.rate_hz or 30)
-    batch = [replace(o, time_s=step_s, executed=a[:1]) for o, a in zip(batch, first, strict=True)]
+    time_s = batch[0].time_s + step_s
+    batch = [replace(o, time_s=time_s, executed=a[:1]) for o, a in zip(batch, first, strict=True)]
     second = _infer(policy, batch)
     for observation in batch:
         policy.forget(observation.memory)
