@@ -1,10 +1,13 @@
 """Be AlpaSim's ego driver, with each rollout on the graph."""
 
+import copy
+
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 
 from policy_node._launch.arguments import Argument, read
 from policy_node._launch.bridge import LISTENERS, bridge
+from policy_node._launch.listeners import Listeners
 from policy_node._launch.stack import Stack
 
 BRIDGE = [
@@ -29,16 +32,19 @@ CONSOLE = [argument for argument in LISTENERS if argument.name != "host"]
 ARGUMENTS = [*BRIDGE, Argument("namespace", "", "The namespace above the rollouts'"), *CONSOLE]
 
 
-def console(context: LaunchContext, outer: Stack) -> list[Action]:
+def console(outer: Stack) -> list[Action]:
     """The console drives a guard's robot, and that guard holds the e-stop."""
-    namespace = f"{outer.namespace.rstrip('/')}/rollout_0"
-    values = outer.values | {"namespace": namespace, "profile": "alpasim_manual"}
-    values |= {"autostart": False, "dry_run": False}
-    if outer.namespace == "/":
-        ports = {"hal_port": "9091", "rosbridge_port": "9090"}
-        values |= {name: port for name, port in ports.items() if values[name] == "auto"}
-    stack = Stack(context, values)
-    stack.use_local_dds(confine=False)
+    stack = copy.copy(outer)
+    stack.namespace = f"{outer.namespace.rstrip('/')}/rollout_0"
+    stack.values = outer.values | {
+        "profile": "alpasim_manual",
+        "autostart": False,
+        "dry_run": False,
+    }
+    # In a namespace the console would take free ports, but this namespace is not the user's.
+    for name in ("hal_port", "rosbridge_port") if outer.namespace == "/" else ():
+        if stack.values[name] == "auto":
+            stack.values[name] = str(getattr(Listeners, name))
     return [*bridge(stack), stack.guard(str(stack.scratch))]
 
 
@@ -47,7 +53,7 @@ def start(context: LaunchContext) -> list[Action]:
     actions = stack.use_local_dds(confine=False)
     parameters = {argument.name: stack.values[argument.name] for argument in BRIDGE}
     if parameters["policy"] == "manual":
-        actions += console(context, stack)
+        actions += console(stack)
         parameters["rollouts"] = 1
     return [*actions, stack.node("alpasim_bridge", parameters)]
 

@@ -36,8 +36,8 @@ def read_cameras(offered: Sequence[Any]) -> dict[str, Camera]:
     cameras: dict[str, Camera] = {}
     for entry in offered:
         name, what = entry.logical_id, f"camera {quoted(entry.logical_id)}"
-        if not 0 < len(name) <= 100:
-            raise Refusal(f"{what}: a logical_id has 1 to 100 characters")
+        if not (0 < len(name) <= 100 and name.isprintable()):
+            raise Refusal(f"{what}: a logical_id has 1 to 100 printable characters")
         mount = _mount(entry.rig_to_camera, what)
         with np.errstate(all="ignore"):
             camera = Camera(name, _calibration(entry.intrinsics, mount, what), mount)
@@ -78,8 +78,8 @@ def _calibration(spec: Any, mount: Pose | None, what: str) -> Calibration | None
         if not field.message_type:
             if isinstance(value, Sequence):
                 at_most(_MAX_COEFFICIENTS, value, f"coefficients of {what}")
-            if not np.isfinite(value).all():
-                raise Refusal(f"{what}: {field.name} is not finite")
+            if not (np.abs(value) < 1e12).all():
+                raise Refusal(f"{what}: {field.name} is not finite, or is huge")
     matrix, model = np.eye(3), kind.split("_")[-2]
     matrix[:2, 2] = lens.principal_point_x, lens.principal_point_y
     if model == "ftheta":

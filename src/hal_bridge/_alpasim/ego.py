@@ -16,6 +16,7 @@ from policy_node.driving import EGO_EXTRAS
 from policy_node.profile import BASE_POSE, BASE_VELOCITY
 
 MAX_POSES = 10_000
+_ABSURD = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ def _as_reported(time_us: int, pose: Pose, dynamic: Any) -> EgoState:
     if dynamic is not None:
         linear, forward = dynamic.linear_velocity, dynamic.linear_acceleration.x
         row = np.array([linear.x, linear.y, linear.z, dynamic.angular_velocity.z, forward])
-    row = row if np.isfinite(row).all() else np.zeros(5)
+    row = row if (np.abs(row) < _ABSURD).all() else np.zeros(5)
     return EgoState(time_us, pose, row[:3], row[3], row[4] if row.any() else math.nan)
 
 

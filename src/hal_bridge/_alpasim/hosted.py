@@ -109,7 +109,8 @@ class _HostedPilot(Pilot):
         session.put_state(ego.values, ego.time_us / 1e6)
         for name, frames in rollout.frames.items():
             for time_us, frame in frames:
-                if time_us >= self._newest_us.get(name, -_FRAME_SPACING_US) + _FRAME_SPACING_US:
+                gap_us = time_us - self._newest_us.get(name, time_us)
+                if gap_us == 0 or gap_us >= _FRAME_SPACING_US:
                     self._newest_us[name] = time_us
                     session.put_picture(name, frame, time_us / 1e6)
             frames.clear()

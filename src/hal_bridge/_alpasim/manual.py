@@ -22,7 +22,10 @@ _MAX_STEP_S = 1.0
 
 @dataclass
 class Keys:
-    """The last teleop twist. Only its signs count, as the keys that are held."""
+    """The guard's last twist, which comes from teleop.
+
+    Only its signs count, as the keys that are held.
+    """
 
     twist: tuple[float, float, float] = (0.0, 0.0, -math.inf)
     """Forward, to the left, and the steady time at which it came."""

@@ -141,15 +141,11 @@ class Rollout:
 
     def _present(self, now_us: int) -> EgoState:
         if self._ego is None or abs(now_us - self._ego.time_us) > MAX_AGE_US:
-            newest = f"the newest is at {self._ego.time_us} us" if self._ego else "none has come"
-            raise Refusal(f"no pose for {now_us} us: {newest}", StatusCode.FAILED_PRECONDITION)
+            raise _missing("pose", now_us, self._ego.time_us if self._ego else None)
         self._first_us = now_us if self._first_us is None else self._first_us
         for name in self.frames:
-            if now_us - self._seen_us.get(name, self._first_us) > MAX_AGE_US:
-                raise Refusal(
-                    f"camera {name} has sent no picture for over {MAX_AGE_US / 1e6:g} s",
-                    StatusCode.FAILED_PRECONDITION,
-                )
+            if abs(now_us - self._seen_us.get(name, self._first_us)) > MAX_AGE_US:
+                raise _missing(f"picture from camera {name}", now_us, self._seen_us.get(name))
         return self._ego.at(now_us)
 
     def _show_route(self, ego: EgoState | None = None) -> None:
@@ -164,6 +160,11 @@ class Rollout:
         if cause and not self.cause:
             log.warning("%s: stopping at step %d: %s", self.name, self.steps, cause)
         self.cause, self.steps, self.stops = cause, self.steps + 1, self.stops + bool(cause)
+
+
+def _missing(what: str, now_us: int, newest_us: int | None) -> Refusal:
+    newest = "none has come" if newest_us is None else f"the newest is at {newest_us} us"
+    return Refusal(f"no {what} for {now_us} us: {newest}", StatusCode.FAILED_PRECONDITION)
 
 
 def _answer(plan: plans.Plan, ego: EgoState, proposal: Proposal) -> Any:

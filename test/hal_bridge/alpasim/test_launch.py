@@ -12,13 +12,14 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
-from graph import LATCHED, free_port, wait_for
 from nav_msgs.msg import Odometry, Path
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 from websockets.sync.client import connect as open_socket
+
+from graph import LATCHED, free_port, wait_for
 
 FRONT = "camera_front_wide_120fov"
 EXAMPLE = FilePath(__file__).parents[3] / "examples/alpasim_planner.py"
@@ -190,6 +191,8 @@ def test_the_console_drives_by_keyboard(graph, connect):
         wait_for(lambda: send("teleop/cmd_vel", twist).speeds[0] > 11, lambda: car.speeds[0])
         heading = np.angle(complex(*(car.points[5] - car.points[0])[:2]))
         assert heading > 0.6
+        top = car.speeds[0]
+        wait_for(lambda: car.step().speeds[0] < top)
         wait_for(lambda: "e-stop" in send("guard/estop", {}).cause)
 
 

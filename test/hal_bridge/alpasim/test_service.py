@@ -9,10 +9,10 @@ from contextlib import contextmanager
 import grpc
 import numpy as np
 import pytest
-import samples
-from graph import wait_for
 from grpc import StatusCode
 
+import samples
+from graph import wait_for
 from hal_bridge._alpasim import batches
 from hal_bridge._alpasim.schema import METHODS
 from hal_bridge._alpasim.server import Server
@@ -133,12 +133,14 @@ def test_the_policy_sees_a_step_whatever_order_it_came_in(serve, tmp_path):
     car.image(b"", "hdmap_dash cam")
     car.pose()
     car.say("Turn left in 20m")
-    (seen,) = car.drive() and bridge.policy.batches[-1]
+    car.drive()
+    (seen,) = bridge.policy.batches[-1]
     assert seen.images["dash cam"][:, 0, 0, 0].tolist() == [2, 1, 0]
     assert seen.driving.route == pytest.approx(np.c_[4.2 * np.arange(15), np.zeros(15)], abs=1e-4)
     assert (seen.task, seen.driving.seed, seen.driving.ego.speed) == ("Turn left in 20m", 40, 10)
     car.say("")
-    assert car.drive() and bridge.policy.batches[-1][0].task == "Keep going"
+    car.drive()
+    assert bridge.policy.batches[-1][0].task == "Keep going"
 
 
 def test_reasoning_and_candidates_reach_the_runtime(serve):
@@ -250,7 +252,6 @@ def test_bad_requests_get_their_status_and_spoil_nothing(serve, tmp_path):
     car.image(png[:45] + bytes(8) + png[53:])
     with refused(invalid, f"camera {FRONT}: cannot decode"):
         car.drive()
-    car.now_us += 100_000
     assert not car.step().cause
 
 
@@ -261,7 +262,7 @@ def test_a_camera_gets_a_moment_to_start_and_is_then_missing(serve):
     assert not car.step().cause
     car.now_us += 2_000_000
     car.pose()
-    with refused(StatusCode.FAILED_PRECONDITION, f"camera {FRONT} has sent no picture"):
+    with refused(StatusCode.FAILED_PRECONDITION, f"no picture from camera {FRONT}"):
         car.drive()
 
 

@@ -28,10 +28,8 @@ _POLICY_DEFAULTS = {"manifest": "", "profile": "alpasim", "task": "", "device": 
 class AlpasimBridge:
     def __init__(self, node: Node) -> None:
         policy, count = parameter(node, "policy", "road_follow"), parameter(node, "rollouts", 8)
-        deadline_s, expiry_s = (
-            parameter(node, "deadline_ms", 0) / 1e3,
-            parameter(node, "expiry_s", 600),
-        )
+        deadline_s = parameter(node, "deadline_ms", 0) / 1e3
+        expiry_s = parameter(node, "expiry_s", 600)
         host, port = parameter(node, "host", "127.0.0.1"), parameter(node, "alpasim_port", 6789)
         settings = {name: parameter(node, name, value) for name, value in _POLICY_DEFAULTS.items()}
         if not 1 <= count <= vehicle.MAX_ROLLOUTS:
@@ -51,15 +49,15 @@ class AlpasimBridge:
 
         if policy == "none":
             exchanges = [Exchange(node, slot) for slot in range(count)]
-            driver, self._topics = (
-                Planners(exchanges, deadline_s or _PLANNER_DEADLINE_S),
-                [*exchanges],
-            )
+            driver = Planners(exchanges, deadline_s or _PLANNER_DEADLINE_S)
+            self._topics = list(exchanges)
         else:
             driver = self._hosted = Hosted(PurePath(policy).name, load)
-            self._topics = [Topics(node, slot) for slot in range(count)]
+            # The console's guard would take a policy/path for its own policy's.
+            shown = policy != "manual"
+            self._topics = [Topics(node, slot, shows_proposals=shown) for slot in range(count)]
         if policy == "manual":
-            node.create_subscription(Twist, "rollout_0/teleop/cmd_vel", self._on_twist, BEST_EFFORT)
+            node.create_subscription(Twist, "rollout_0/cmd_vel", self._on_twist, BEST_EFFORT)
             node.create_subscription(
                 DiagnosticStatus, "rollout_0/guard/state", self._on_guard, LATCHED
             )

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -41,19 +42,14 @@ class Exchange(Topics):
         super().__init__(node, slot, shows_proposals=False)
         self._held: list[tuple[int, str, Callable[[], Any]]] = []
         self._newest: dict[str, Callable[[], Any]] = {}
-        self._on_path: Callable[[bytes], object] = lambda _: None
+        self._listeners: list[Callable[[bytes], object]] = []
         self._complaint = ""
         self._answered = False
         self._topic = node.resolve_topic_name(f"{self.name}/policy/path")
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         for qos in (10, BEST_EFFORT):
             node.create_subscription(
-                Path,
-                self._topic,
-                lambda data: self._on_path(data),
-                qos,
-                event_callbacks=quiet,
-                raw=True,
+                Path, self._topic, self._on_path, qos, event_callbacks=quiet, raw=True
             )
         node.create_subscription(
             DiagnosticStatus, f"{self.name}/policy/status", self._on_status, BEST_EFFORT
@@ -74,10 +70,18 @@ class Exchange(Topics):
 
     async def answer(self, ego: EgoState, deadline_s: float) -> Chunk:
         arrivals: asyncio.Queue[bytes] = asyncio.Queue()
-        loop, end_s = asyncio.get_running_loop(), time.monotonic() + deadline_s
-        self._on_path = lambda data: loop.call_soon_threadsafe(arrivals.put_nowait, data)
-        self._release(len(self._held))
-        other = ""
+        listener = partial(asyncio.get_running_loop().call_soon_threadsafe, arrivals.put_nowait)
+        self._listeners.append(listener)
+        try:
+            self._release(len(self._held))
+            return await self._wait(arrivals, ego, deadline_s)
+        finally:
+            self._listeners.remove(listener)
+
+    async def _wait(
+        self, arrivals: asyncio.Queue[bytes], ego: EgoState, deadline_s: float
+    ) -> Chunk:
+        other, end_s = "", time.monotonic() + deadline_s
         while (left_s := end_s - time.monotonic()) > 0:
             try:
                 data = await asyncio.wait_for(arrivals.get(), min(left_s, _REPEAT_S))
@@ -121,6 +125,10 @@ class Exchange(Topics):
         """A planner that has not answered yet may have been too late for this step."""
         for topic in () if self._answered else sorted(self._newest, key="odom".__eq__):
             self.publish(topic, self._newest[topic])
+
+    def _on_path(self, data: bytes) -> None:
+        for listener in self._listeners.copy():
+            listener(data)
 
     def _on_status(self, status: DiagnosticStatus) -> None:
         self._complaint = status.message[:300] if status.level != DiagnosticStatus.OK else ""

@@ -41,7 +41,7 @@ _FIXED = {
 
 
 class Topics(Watcher):
-    def __init__(self, node: Node, slot: int, *, shows_proposals: bool = True) -> None:
+    def __init__(self, node: Node, slot: int, *, shows_proposals: bool) -> None:
         self.name = f"rollout_{slot}"
         self._node = node
         self._publishers = {topic: self._publisher(topic, *how) for topic, how in _FIXED.items()}
@@ -109,7 +109,8 @@ class Topics(Watcher):
         self.publish("surroundings", lambda: markers.surroundings(message))
 
     def proposal(self, path: Chunk, time_us: int) -> None:
-        self.publish("policy/path", lambda: common.path(path, time_us * 1000, MAP))
+        if "policy/path" in self._publishers:
+            self.publish("policy/path", lambda: common.path(path, time_us * 1000, MAP))
 
     def plan(self, plan: Plan, ego: EgoState) -> None:
         def build() -> Path:
