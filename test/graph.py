@@ -132,6 +132,12 @@ class Graph:
             with contextlib.suppress(ExternalShutdownException, rclpy.exceptions.InvalidHandle):
                 self._executor.spin_once(timeout_sec=0.05)
 
+    def add_node(self, name):
+        """Another node that spins."""
+        node = rclpy.create_node(name, context=self._context)
+        self._executor.add_node(node)
+        return node
+
     def start(self, *command, **env):
         log = self.folder / f"process-{len(self._processes)}.log"
         self._processes.append(Process(command, self.env | env, log))

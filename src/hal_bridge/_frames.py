@@ -91,7 +91,7 @@ class Telemetry(Model):
     joints: list[float] | None = None
     grippers: list[float] | None = None
     fault: str | None = None
-    """Why the readings cannot be trusted. The pose is then the last known one."""
+    """What is wrong with the sensors or the way to the robot. The pose is the last known one."""
 
 
 class TelemetryFrame(Telemetry):

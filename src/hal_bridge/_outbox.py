@@ -38,6 +38,7 @@ class Outbox:
     def open_lane(self, key: Hashable, depth: int, interval_s: float = 0.0) -> None:
         lane = self._lanes.setdefault(key, _Lane(depth))
         lane.depth, lane.interval_s = depth, interval_s
+        self._wake.set()
 
     def close_lane(self, key: Hashable) -> None:
         del self._lanes[key]

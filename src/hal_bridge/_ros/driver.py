@@ -114,7 +114,7 @@ class RosDriver(RobotDriver):
     async def run_skill(self, robot: str, skill: str, args: Mapping[str, Any]) -> None:
         if skill not in self._capabilities.skills:
             raise DriverError(f"unknown skill {skill!r}")
-        self._link.require()
+        await self._link.wait()
         if skill == "setJoints":
             return await self._set_joints(joint_targets(self._capabilities, args))
         # The guard would carry the target of a pre-empted setJoints to its end.

@@ -75,12 +75,17 @@ class Graph:
             inbox.append(message)
             if not scheduled:
                 scheduled = True
-                self._loop.call_soon_threadsafe(drain)
+                self._post(drain)
 
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         return self.node.create_subscription(
             kind, topic, receive, qos, event_callbacks=quiet, raw=raw
         )
+
+    def _post(self, callback: Callable[[], None]) -> None:
+        # The node may outlive the loop.
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(callback)
 
     def destroy(self, destroy: Callable[[Any], object], entity: Any) -> None:
         """On the executor's thread, which may be using the entity just now."""
@@ -100,7 +105,7 @@ class Graph:
                 while not client.service_is_ready():
                     await asyncio.sleep(0.02)
                 future = client.call_async(request)
-                future.add_done_callback(lambda _: self._loop.call_soon_threadsafe(answered.set))
+                future.add_done_callback(lambda _: self._post(answered.set))
                 await answered.wait()
                 return future.result()
         except TimeoutError:

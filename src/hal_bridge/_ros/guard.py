@@ -37,7 +37,7 @@ class GuardLink:
         self.halts, self.halt_state = 0, ""
         """How often the guard has cut teleop short, and what it said the last time."""
         self._heard_s = self._estop_s = -math.inf
-        self._matched_s = time.monotonic()
+        self._made_s = self._matched_s = time.monotonic()
         events = PublisherEventCallbacks(matched=self._on_match)
         self._estop = node.create_publisher(Empty, "guard/estop", 10, event_callbacks=events)
         self._twist = node.create_publisher(Twist, "teleop/cmd_vel", 10)
@@ -51,9 +51,18 @@ class GuardLink:
     def present(self) -> bool:
         return time.monotonic() - self._heard_s < _SILENT_S
 
+    def fault(self) -> str | None:
+        return None if self.present else f"no guard is heard on {self.graph.resolve('guard/state')}"
+
     def require(self) -> None:
-        if not self.present:
-            raise DriverError(f"no guard is heard on {self.graph.resolve('guard/state')}")
+        if fault := self.fault():
+            raise DriverError(fault)
+
+    async def wait(self) -> None:
+        """Like `require`, but a guard that was started with us has a moment to be heard."""
+        while not self.present and time.monotonic() - self._made_s < _SILENT_S:
+            await asyncio.sleep(0.02)
+        self.require()
 
     def estop(self) -> None:
         self._estop_s = time.monotonic()

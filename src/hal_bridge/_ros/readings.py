@@ -112,7 +112,7 @@ class Readings:
         fault, joints = self.fault(), self._profile.joints
         if fault and self._starting() and any(not sensor.received for sensor in self._sensors):
             return None
-        fields: dict[str, Any] = {**self.pose().model_dump(), "fault": fault}
+        fields: dict[str, Any] = {**self.pose().model_dump(), "fault": fault or self._link.fault()}
         if self._battery and time.monotonic() - self._battery[0] < _BATTERY_AGE_S:
             charge = self._battery[1].message().percentage
             fields["battery"] = charge if 0 <= charge <= 1 else None

@@ -1,0 +1,148 @@
+"""The time from a client's command to the guard's output, while other clients take telemetry."""
+
+import argparse
+import asyncio
+import contextlib
+import io
+import json
+import os
+import random
+import re
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+from sensor_msgs.msg import JointState
+from websockets.asyncio.client import connect as connect_async
+from websockets.sync.client import connect
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
+import samples
+from graph import BEST_EFFORT, Graph, wait_for
+from robot import Robot
+
+COMMANDS = {
+    ("hal", "cmd"): lambda x: {"op": "cmd", "v": x},
+    ("hal", "setJoints"): lambda x: {
+        "op": "skill",
+        "skill": "setJoints",
+        "args": {"joints": [x, 0]},
+    },
+    ("rosbridge", "Twist"): lambda x: {
+        "op": "publish",
+        "topic": "cmd_vel",
+        "msg": {"linear": {"x": x}},
+    },
+    ("rosbridge", "JointState"): lambda x: {
+        "op": "publish",
+        "topic": "joint_command",
+        "msg": {"name": ["j1"], "position": [x]},
+    },
+}
+STEP = 1e-4
+
+
+async def watch(url, count):
+    """The other clients, which have a process of their own."""
+
+    async def one():
+        async with connect_async(url, proxy=None) as socket:
+            if url.endswith("rosbridge"):
+                await socket.send('{"op": "subscribe", "topic": "joint_states"}')
+            for _ in range(3):
+                await socket.recv()
+            print("watching", flush=True)
+            async for _ in socket:
+                pass
+
+    await asyncio.gather(*(one() for _ in range(count)))
+
+
+class Output:
+    """When the guard's command first differed from the last one that was expected."""
+
+    def __init__(self, graph):
+        self.column, self.value, self.changed_s = "j1", None, None
+        self.target, self.arrived = None, threading.Event()
+        graph.node.create_subscription(JointState, "guard/command", self._take, BEST_EFFORT)
+
+    def _take(self, message):
+        now_s, value = time.monotonic(), message.position[message.name.index(self.column)]
+        if value != self.value and self.changed_s is None:
+            self.changed_s = now_s
+        self.value = value
+        if self.target and abs(value - self.target) < 1e-9:
+            self.arrived.set()
+
+    def time(self, send, target):
+        self.target, self.changed_s = target, None
+        self.arrived.clear()
+        start_s = time.monotonic()
+        send()
+        if not self.arrived.wait(10):
+            sys.exit("the guard did not follow a command")
+        return self.changed_s - start_s
+
+
+def measure(output, url, name, frame, commands):
+    output.column = "j1" if "oint" in name else "base/vx"
+    times_s = []
+    with connect(url, proxy=None, max_queue=None) as socket:
+        for n in range(commands + 10):
+            target = STEP * (1 + n % 2)
+            text = json.dumps(frame(target))
+            times_s.append(output.time(lambda text=text: socket.send(text), target))
+            # At random, so that commands meet every phase of the guard's period.
+            time.sleep(random.uniform(0.025, 0.045))
+    return np.percentile(times_s[10:], [50, 99, 100]) * 1e3
+
+
+def run(graph, arguments):
+    Robot(graph)
+    profile = samples.write(graph.folder / "robot.yaml", samples.patient(samples.MOBILE))
+    launch = graph.launch("hal.launch.py", driver="ros", profile=profile)
+    launch.wait_for_output("rosbridge: ws")
+    url, bridge = re.search(r"HAL: (\S+)", launch.output)[1], launch.child("hal_bridge")
+    wait_for(lambda: graph.state() == "waiting: not started; call policy/start", graph.state)
+    output = Output(graph)
+    time.sleep(1)
+    bridge.cpu_percent()
+    time.sleep(5)
+    print(f"The idle bridge takes {bridge.cpu_percent():.1f}% of a core\n")
+    print("| Command | p50 | p99 | Longest | The bridge's CPU |\n|---|---|---|---|---|")
+    for (protocol, name), frame in COMMANDS.items():
+        address, count = f"{url}/{protocol}", arguments.clients
+        others = graph.start(
+            sys.executable, Path(__file__).resolve(), "--watch", address, "--clients", count
+        )
+        wait_for(lambda others=others, count=count: others.output.count("watching") == count)
+        bridge.cpu_percent()
+        figures = measure(output, address, name, frame, arguments.commands)
+        cells = " | ".join(f"{each:.1f} ms" for each in figures)
+        print(f"| {protocol} `{name}` | {cells} | {bridge.cpu_percent():.0f}% |", flush=True)
+        others.kill()
+    print(f"\nLoad average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", type=int, default=50)
+    parser.add_argument("--commands", type=int, default=500)
+    parser.add_argument("--watch", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.watch:
+        return asyncio.run(watch(arguments.watch, arguments.clients))
+    with tempfile.TemporaryDirectory() as folder:
+        graph = Graph(Path(folder))
+        try:
+            return run(graph, arguments)
+        finally:
+            with contextlib.redirect_stdout(io.StringIO()):
+                graph.close()
+
+
+if __name__ == "__main__":
+    main()

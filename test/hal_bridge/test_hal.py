@@ -1,0 +1,154 @@
+"""The HAL protocol, on the simulated driver."""
+
+import math
+import socket
+import subprocess
+import sys
+
+import pytest
+from websockets.exceptions import ConnectionClosed
+
+from graph import wait_for
+from hal_bridge._sim_driver import SimDriver
+from hal_bridge.client import HalClient, HalError
+
+
+def speed(server):
+    return server.driver._bodies["robot"].v
+
+
+def test_hello_and_telemetry(serve, dial):
+    client = dial(serve().url)
+    hello = client.until("hello")
+    assert (client.passed, hello["robots"]) == ([], ["robot"])
+    expected = {"protocol": 1, "drive": "diff", "dof": 6, "frame": "odom", "rateHz": 20}
+    assert expected.items() <= hello["capabilities"].items()
+    client.until("telemetry", id="robot", x=0, y=0, theta=0, vx=0, w=0, battery=1, estop=False)
+
+
+def test_a_command_is_clamped_and_ends_with_the_watchdog(serve, dial):
+    client = dial(serve().url)
+    client.send("cmd", v=50, w=0, unused="ignored")
+    client.until("telemetry", vx=1.0)
+    assert client.until("telemetry", vx=0)["x"] >= 0.49
+
+
+def test_a_driver_that_disconnects_stops_the_base_and_a_watcher_does_not(serve, dial, monkeypatch):
+    monkeypatch.setattr("hal_bridge._supervisor.WATCHDOG_S", 1000)
+    server = serve()
+    for frame in (
+        {"op": "cmd", "v": 0.1},
+        {"op": "skill", "skill": "move", "args": {"x": 99, "y": 0}},
+    ):
+        driver, watcher = dial(server.url), dial(server.url)
+        driver.send(**frame)
+        wait_for(lambda: speed(server))
+        watcher.socket.close()
+        x = server.driver._bodies["robot"].pose.x
+        driver.until("telemetry", lambda frame, x=x: frame["x"] > x + 0.02 and frame["vx"])
+        driver.socket.socket.shutdown(socket.SHUT_RDWR)
+        wait_for(lambda: not speed(server))
+
+
+def test_seed_adds_a_robot_and_an_id_is_then_needed(serve, dial):
+    client = dial(serve().url)
+    client.send("seed", id="two", x=1, y=2, theta=3)
+    client.until("telemetry", id="two", x=1, y=2, theta=3)
+    client.send("cmd", v=1)
+    assert "robot, two" in client.until("error")["error"]
+
+
+def test_skills_end_and_are_pre_empted(serve):
+    with HalClient(serve().url) as client:
+        far = client.start_skill("move", x=99, y=0)
+        client.run_skill("move", x=0.1, y=0.0, theta=0.3)
+        assert "pre-empted by move" in str(far.exception())
+        now = client.telemetry()
+        assert math.dist((now.x, now.y, now.theta), (0.1, 0, 0.3)) < 0.06
+        client.run_skill("dock")
+        client.set_joints([0.1] * 6, gripper=0.2).result()
+        client.set_joints({"joint2": -0.1}).result()
+        now = client.telemetry()
+        assert (now.joints, now.grippers, now.battery) == ([0.1, -0.1, *[0.1] * 4], [0.2], 1)
+        with pytest.raises(HalError, match="expected 6: joint1, joint2"):
+            client.set_joints([0.0]).result()
+        with pytest.raises(HalError, match="did not end"):
+            client.run_skill("move", x=99, y=0, timeout_s=0.01)
+
+
+def test_an_estop_fails_skills_latches_for_all_and_a_release_resumes_nothing(serve):
+    url = serve().url
+    with HalClient(url) as driver, HalClient(url) as other:
+        move = driver.start_skill("move", x=99, y=0)
+        wait_for(lambda: other.telemetry().vx)
+        other.estop()
+        assert "e-stop" in str(move.exception())
+        x = other.telemetry().x
+        driver.drive(1, 0)
+        with pytest.raises(HalError, match="e-stop"):
+            wait_for(lambda: not driver.telemetry())
+        driver.release()
+        assert [other.telemetry().x for _ in range(3)] == pytest.approx([x] * 3)
+
+
+BAD = {
+    "{": "malformed JSON",
+    b"\xff\xfe\xfd": "malformed JSON",
+    "[]": "JSON object",
+    '{"op": 5}': "JSON object",
+    '{"op": "fly"}': "unknown op 'fly'",
+    '{"op": "\\ud800"}': "not valid Unicode",
+    '{"op": "cmd", "v": "1"}': "v: ",
+    '{"op": "cmd", "v": true}': "v: ",
+    '{"op": "cmd", "v": 1, "w": NaN}': "not finite",
+    '{"op": "cmd", "v": 1e999}': "not finite",
+    '{"op": "cmd", "v": 1' + "0" * 400 + "}": "v: ",
+    '{"op": "cmd", "v": 1, "id": "nobody"}': "unknown id",
+    '{"op": "cmd", "v": 1, "a": ' + "[" * 40 + "]" * 40 + "}": "nested",
+    "[" * 100_000: "nested",
+    '{"op": "cmd", "v": 1, "a": [' + "0," * 9000 + "0]}": "keys and values",
+    '{"op": "seed", "x": 1e300}': "x: ",
+    '{"op": "skill", "skill": "fly"}': "valid choices: move",
+    '{"op": "skill", "skill": "move", "args": {"x": 1}}': "y: ",
+    '{"op": "skill", "skill": "move", "args": [], "reqId": {}}': "args: ",
+    '{"op": "skill", "skill": "setJoints", "args": {"joints": {"joint1": 9}}}': "outside",
+    '{"op": "skill", "skill": "setJoints", "args": {"joints": {"elbow": 0}}}': "unknown joint",
+}
+
+
+def test_a_bad_frame_gets_an_error_and_moves_nothing(serve, dial):
+    client = dial(serve().url)
+    for frame, cause in BAD.items():
+        client.socket.send(frame)
+        assert cause in client.until("error")["error"], frame[:80]
+    client.until("telemetry", x=0, theta=0, vx=0, joints=[0] * 6)
+    client.socket.send(" " * 300_000)
+    with pytest.raises(ConnectionClosed, match="1009"):
+        client.until("never")
+
+
+def test_a_flood_is_dropped_and_its_estop_is_not(serve, dial, monkeypatch):
+    monkeypatch.setattr("hal_bridge._session.MAX_RATE_HZ", 0)
+    client = dial(serve().url, max_queue=None)
+    for n in range(1000):
+        client.send("seed", x=n)
+    client.send("estop")
+    assert client.until("telemetry", estop=True)["x"] == 399
+    assert 1 <= sum("rate limit" in frame.get("error", "") for frame in client.passed) < 60
+
+
+def test_a_driver_that_breaks_latches_the_estop(serve, dial):
+    class Broken(SimDriver):
+        def apply_cmd(self, robot, v, w):
+            raise OSError("the port is gone")
+
+    client = dial(serve(Broken).url)
+    client.send("cmd", v=1)
+    assert "the port is gone" in client.until("error")["error"]
+    client.until("telemetry", estop=True)
+
+
+def test_the_client_needs_no_ros():
+    script = "import sys, hal_bridge.client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"rclpy", "numpy", "policy_node"}.isdisjoint(loaded)

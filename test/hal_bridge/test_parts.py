@@ -1,0 +1,135 @@
+"""The latch, the outbox and message conversion, without sockets."""
+
+import asyncio
+import math
+
+import cbor2
+import numpy as np
+import pytest
+import simplejpeg
+from rclpy.serialization import deserialize_message, serialize_message
+from sensor_msgs.msg import Image, JointState
+
+from hal_bridge._frames import DriverError
+from hal_bridge._latch import Latch
+from hal_bridge._outbox import MAX_BYTES, Outbox
+from hal_bridge._ros.convert import from_fields, to_fields
+from hal_bridge._ros.graph import load_type
+from hal_bridge._ros.sample import Sample
+
+
+class Guard:
+    estops, refusal = 0, None
+
+    def estop(self):
+        self.estops += 1
+
+    async def release(self):
+        await asyncio.sleep(0)
+        if self.refusal:
+            raise DriverError(self.refusal)
+
+
+def test_an_estop_is_repeated_until_the_guard_shows_it():
+    latch = Latch(guard := Guard(), lambda _: None)
+    latch.engage()
+    latch.hear(False)
+    assert (latch.engaged, guard.estops) == (True, 2)
+    latch.hear(True)
+    latch.hear(False)
+    assert (latch.engaged, guard.estops) == (False, 2)
+
+
+def test_an_estop_reaches_a_guard_whose_release_we_have_not_heard_of():
+    latch = Latch(guard := Guard(), lambda _: None)
+    latch.hear(True)
+    latch.engage()
+    assert guard.estops == 1
+
+
+def test_a_release_that_fails_or_is_overtaken_leaves_the_latch():
+    async def run():
+        latch = Latch(guard := Guard(), lambda _: None)
+        latch.hear(True)
+        release = latch.release()
+        latch.engage()
+        await release
+        assert latch.engaged
+        guard.refusal = "its file cannot be changed"
+        with pytest.raises(DriverError):
+            await latch.release()
+        assert latch.engaged
+
+    asyncio.run(run())
+
+
+def test_a_full_outbox_loses_its_oldest_frames_and_keeps_replies():
+    outbox = Outbox()
+    outbox.open_lane("camera", 100)
+    outbox.put(b"reply")
+    for n in range(50):
+        outbox.put(bytes([n]) * 2**20, "camera")
+    assert outbox.size <= MAX_BYTES
+    assert asyncio.run(outbox.take()) == (b"reply", True)
+    assert asyncio.run(outbox.take())[0][0] == 43
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("sensor_msgs/JointState", {"name": ["é"], "position": [1, 2.5]}),
+        ("sensor_msgs/msg/Image", {"data": "+/8A", "is_bigendian": 1}),
+        ("sensor_msgs/Imu", {"orientation_covariance": list(range(9))}),
+        ("diagnostic_msgs/DiagnosticStatus", {"level": 2, "values": [{"key": "a", "value": ""}]}),
+        ("std_msgs/ByteMultiArray", {"data": "AAH/"}),
+        ("unique_identifier_msgs/UUID", {"uuid": "AAECAwQFBgcICQoLDA0ODw=="}),
+        ("rcl_interfaces/ParameterValue", {"bool_array_value": [True], "integer_value": -(2**63)}),
+    ],
+)
+def test_fields_survive_the_wire(name, fields):
+    kind = load_type(name)
+    message = deserialize_message(serialize_message(from_fields(kind, fields)), kind)
+    assert to_fields(message) == to_fields(kind()) | fields
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "cause"),
+    [
+        ("sensor_msgs/JointState", {"positions": []}, "valid choices: header, name"),
+        ("sensor_msgs/JointState", {"position": [None]}, r"position\[0\] must be a finite number"),
+        ("sensor_msgs/JointState", {"position": [10**400]}, "finite"),
+        ("sensor_msgs/JointState", {"name": "j1"}, "must be a list"),
+        ("sensor_msgs/JointState", {"header": 1}, "must be an object"),
+        ("sensor_msgs/Image", {"data": "*"}, "base64"),
+        ("sensor_msgs/Image", {"data": [256]}, "0 to 255"),
+        ("sensor_msgs/Imu", {"orientation_covariance": [0]}, "9 items"),
+        ("shape_msgs/SolidPrimitive", {"dimensions": [0] * 4}, "at most 3"),
+        ("std_msgs/Float32", {"data": 1e39}, "finite"),
+        ("std_msgs/Int8", {"data": 0.5}, "whole number"),
+        ("std_msgs/Bool", {"data": 1}, "true or false"),
+        ("std_msgs/String", {"data": "a\0"}, "NUL"),
+        ("os/Path", {}, "not installed"),
+        ("std_msgs/srv/String", {}, "not a type's name"),
+    ],
+)
+def test_a_wrong_field_is_named(name, fields, cause):
+    with pytest.raises(DriverError, match=cause):
+        from_fields(load_type(name), fields)
+
+
+def encode(message, compression, **options):
+    sample = Sample(type(message), serialize_message(message), **options)
+    return asyncio.run(sample.frame("t", compression))[0]
+
+
+def test_json_is_strict():
+    assert b'"effort":[null,null]' in encode(JointState(effort=[math.nan, math.inf]), "none")
+
+
+def test_depth_becomes_a_grey_jpeg_and_a_short_picture_an_error():
+    depth = np.repeat(np.float32([math.nan, 1, 2]), 64).tobytes()
+    image = Image(encoding="32FC1", width=8, height=24, step=32, data=depth)
+    jpeg = cbor2.loads(encode(image, "cbor", to_jpeg=True))["msg"]["data"]
+    assert simplejpeg.decode_jpeg(jpeg)[4::8, 4, 0] == pytest.approx([0, 127, 255], abs=3)
+    image.height = 25
+    assert b"short buffer" in encode(image, "cbor", to_jpeg=True)
