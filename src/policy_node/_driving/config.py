@@ -39,7 +39,7 @@ class TrajectorySelectionConfig(Section):
 class ModelConfig(Section):
     """Keys beyond these reach the model as attributes."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", protected_namespaces=())
 
     model_type: str = Field(min_length=1)
     """A name under `alpasim.models`."""

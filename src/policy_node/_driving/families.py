@@ -14,7 +14,7 @@ FRONT_WIDE = "camera_front_wide_120fov"
 class Family:
     modules: Mapping[str, str] = field(default_factory=dict)
     """What it imports, each with the pip requirement that provides it."""
-    package: str = "alpasim_driver, from src/driver"
+    package: str = "alpasim_driver (src/driver)"
     """The part of AlpaSim that registers it."""
     files: tuple[str, ...] = ()
     """The keys under `model` that must name something on this machine."""
@@ -58,14 +58,14 @@ FAMILIES = {
     "alpamayo1_5_recipes_sft": replace(
         _ALPAMAYO,
         modules={"alpamayo1_5": "", "alpamayo1_5_sft": "", "alpamayo": ""},
-        package="alpasim_driver[recipes], from src/driver",
+        package="alpasim_driver[recipes] (src/driver)",
         files=("checkpoint_path",),
         origin="your own fine-tuning run",
     ),
     "alpamayo2": replace(_ALPAMAYO, modules={"alpamayo2_super": ""}, microbatches=True),
     "transfuser": Family(
         {name: name for name in ("timm", "beartype", "jaxtyping", "omegaconf")},
-        "alpasim_transfuser, from plugins/transfuser_driver",
+        "alpasim_transfuser (plugins/transfuser_driver)",
         files=("checkpoint_path",),
         origin="longpollehn/tfv6_navsim on the Hugging Face Hub",
         camera_counts=(4,),

@@ -40,7 +40,7 @@ def _missing_code(config: DriverConfig) -> Iterator[str]:
     name, installed = config.model.model_type, presets.models()
     family = FAMILIES.get(name, Family())
     if name != AUTOE2E and name not in installed:
-        fix = f"install {family.package} of github.com/NVlabs/alpasim"
+        fix = f"install {family.package} from github.com/NVlabs/alpasim"
         fix = fix if name in FAMILIES else f"install its plugin, or name one of {[*installed]}"
         yield f"no model '{name}' is registered under alpasim.models: {fix}"
     # A module without a requirement is not on the package index.

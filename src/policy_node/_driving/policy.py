@@ -37,7 +37,8 @@ class PresetPolicy(Policy):
                 f"[{', '.join(profile.cameras)}]. Add them to the profile, or change "
                 "`inference.use_cameras` in a preset file"
             )
-        calibrated = getattr(config.model, "projection", None) == "calibration"
+        own = config.model.model_type == AUTOE2E
+        calibrated = own and getattr(config.model, "projection", None) == "calibration"
         views = tuple(
             View(
                 key=camera,
@@ -56,7 +57,11 @@ class PresetPolicy(Policy):
             history_stride=inference.subsample_factor,
             timeout_s=config.timeout_s,
             warmup_timeout_s=max(300.0, config.timeout_s),
-            options={"max_batch_size": inference.max_batch_size, "min_frame_hw": list(least)},
+            options={
+                "max_batch_size": inference.max_batch_size,
+                "min_frame_hw": list(least),
+                "ftheta_cameras": list(config.rectification),
+            },
         )
 
     @classmethod
