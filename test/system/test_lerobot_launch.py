@@ -23,6 +23,7 @@ def start_robot(graph, profile, robot):
     return graph.run("lerobot_robot", profile=profile, robot=file)
 
 
+@pytest.mark.timeout(600)
 def test_an_act_checkpoint_drives_an_so101(graph, bench, tmp_path_factory):
     pytest.importorskip("datasets", reason="lerobot[dataset] is an optional extra")
     away = ticks(POSE + np.array([15, 0, 0, 0, 0, 40]))
@@ -35,7 +36,8 @@ def test_an_act_checkpoint_drives_an_so101(graph, bench, tmp_path_factory):
     launch = graph.launch("policy.launch.py", profile=profile, policy=checkpoint.parents[2])
     seen = graph.collect(Image, "policy/seen/front")
     robot.wait_for_output("connected to bench")
-    launch.wait_for_output("loaded ")
+    # Importing LeRobot's models takes minutes on a busy machine.
+    wait_for(lambda: "loaded " in launch.output, lambda: launch.output, timeout_s=300)
     assert "taken as degrees" in launch.output
     assert servos.values(bench.GOAL) == [0] * 6
 

@@ -14,9 +14,11 @@ import samples
 from lerobot_samples import CAMERA, FPS, HEIGHT, JOINTS, POSE, WIDTH, copy, edit
 from policy_node import _plugins
 from policy_node._policies.draft import draft_manifest
+from policy_node._policies.lerobot.rtc import Overlap, Progress
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.loading import find_policy
 from policy_node.manifest import Manifest
+from policy_node.policy import Observation
 from policy_node.profile import Profile, load_profile
 from policy_node.session import Session, answer
 from policy_node.testing import check_policy, sample_observation
@@ -107,13 +109,14 @@ def test_act_passes_the_conformance_test(act):
     check_policy(str(act), "so101")
 
 
-def plan_twice(policy, executed_steps):
+def plan_twice(policy, executed_steps, moved=0):
     """How far the second chunk's first steps are from the rest of the first, in degrees."""
     torch.manual_seed(0)
     seen = sample_observation(policy.manifest)
     seen = replace(seen, state=POSE[None], task="go")
     (first,) = policy.infer([seen])
-    (second,) = policy.infer([replace(seen, time_s=5 / FPS, executed=first[executed_steps])])
+    later = {"time_s": 5 / FPS, "state": seen.state + moved, "executed": first[executed_steps]}
+    (second,) = policy.infer([replace(seen, **later)])
     return np.abs(second[:3] - first[5:8]).mean()
 
 
@@ -125,6 +128,41 @@ def test_real_time_chunking_continues_the_running_chunk(made, tmp_path):
     assert plan_twice(guided, range(5)) < free / 4
     # After a stop the rest of the old chunk is not where the robot is.
     assert plan_twice(guided, [0, 1, 2, 2, 2]) == pytest.approx(free)
+
+
+def test_a_processors_relative_actions_are_continued_from_the_new_state(made, tmp_path):
+    folder = copy(made("smolvla"), tmp_path / "flow")
+    own_manifest(folder)
+    for side, kind in (("pre", "relative"), ("post", "absolute")):
+        step = {"registry_name": f"{kind}_actions_processor", "config": {"enabled": True}}
+        edit(folder / f"policy_{side}processor.json", lambda p, s=step: p["steps"].insert(-1, s))
+    assert plan_twice(find_policy(str(folder), SO101).load("cpu"), range(5), moved=2) < 0.2
+
+
+def test_imagenets_weights_are_not_downloaded(made, tmp_path, monkeypatch):
+    weights = {"pretrained_backbone_weights": "ResNet18_Weights.IMAGENET1K_V1"}
+    folder = copy(made("act"), tmp_path / "usual", **weights)
+    fetch = "torchvision.models._api.load_state_dict_from_url"
+    monkeypatch.setattr(fetch, lambda url, **_: pytest.fail(f"it fetches {url}"))
+    policy = find_policy(str(folder), SO101).load("cpu")
+    assert policy.infer([sample_observation(policy.manifest)])[0].shape == (40, 6)
+
+
+@pytest.mark.parametrize(
+    ("from_rest", "elapsed_steps", "executed", "overlap"),
+    [
+        (False, 8, [1, 2, 3, 5, 7, 8], Overlap(8, 3)),
+        (True, 8, [0, 0, 0, 1, 2, 3, 4, 5], Overlap(5, 3)),
+        (True, 8, [1, 2, 3, 4, 5], Overlap(5, 3)),
+        (False, 19, range(19), Overlap(19, 1)),
+        (False, 20, range(20), None),
+    ],
+)
+def test_the_overlap_follows_what_really_ran(from_rest, elapsed_steps, executed, overlap):
+    progress, first = Progress(rate_hz=10), Observation({}, np.empty(0))
+    progress.note(first, steps=20, latency_s=0.25, from_rest=from_rest)
+    second = replace(first, time_s=elapsed_steps / 10, executed=np.array(executed)[:, None])
+    assert progress.overlap(second) == overlap
 
 
 def test_a_camera_that_the_profile_lacks_is_refused_with_both_sets(act):

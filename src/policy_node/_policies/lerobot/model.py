@@ -28,14 +28,12 @@ from .contract import options_of
 from .rtc import Overlap, Progress
 
 _log = logging.getLogger("policy_node")
-# The checkpoint holds the backbone's weights too, and they would replace the downloaded ones.
-_NO_DOWNLOADS = {"pretrained_backbone_weights": None, "load_vlm_weights": False}
 
 
 class Model:
     def __init__(self, checkpoint: Checkpoint, manifest: Manifest, device: str) -> None:
         self._options, self._device = options_of(manifest), torch.device(device)
-        self._history = manifest.history
+        self._history, self._rate_hz = manifest.history, manifest.rate_hz
         self._cameras = {view.key: checkpoint.camera(view.key) for view in manifest.cameras}
         config = _read_config(checkpoint, device, self._options.config)
         try:
@@ -66,7 +64,7 @@ class Model:
 
     def predict(self, observation: Observation) -> NDArray[np.float32]:
         started_s, memory = time.monotonic(), observation.memory
-        progress: Progress = memory.setdefault("progress", Progress())
+        progress: Progress = memory.setdefault("progress", Progress(self._rate_hz))
         overlap = progress.overlap(observation) if self._rtc else None
         mixed = self._device.type == "cuda" and self._policy.config.use_amp
         # Not inference_mode: real-time chunking takes a gradient.
@@ -132,9 +130,11 @@ def _read_config(checkpoint: Checkpoint, device: str, changes: dict[str, Any]) -
             Failure.IMPORT,
         )
     fields = checkpoint.config.model_dump(mode="json", exclude_unset=True, exclude={"type"})
-    offline = {key: value for key, value in _NO_DOWNLOADS.items() if key in fields}
+    if "pretrained_backbone_weights" in fields:
+        # The checkpoint's own would replace ImageNet's weights, so those need no download.
+        fields["pretrained_backbone_weights"] = None
     try:
-        return draccus.decode(known[kind], fields | offline | changes | {"device": device})
+        return draccus.decode(known[kind], fields | changes | {"device": device})
     except Exception as error:  # draccus has many kinds
         raise PolicyNodeError(
             f"LeRobot refuses {checkpoint.folder}/config.json"

@@ -21,6 +21,7 @@ class Overlap:
 class Progress:
     """One session's last chunk."""
 
+    rate_hz: float | None
     steps: int = 0
     time_s: float = 0.0
     from_rest: bool = True
@@ -33,14 +34,16 @@ class Progress:
             return None
         if len(executed) > 1 and np.array_equal(executed[-1], executed[-2]):
             return None  # the guard holds
-        done = len(executed)
+        # Time is the better count, since a busy machine misses some of the commands.
+        rate_hz = self.rate_hz or len(executed) / elapsed_s
+        done = round(elapsed_s * rate_hz)
         if self.from_rest:
             # Such a chunk starts on arrival. Until then the guard repeated its hold.
             held = int((executed != executed[0]).any(axis=1).argmax())
-            done -= held if held > 1 else 0
+            done = len(executed) - (held if held > 1 else 0)
         if done >= self.steps:
             return None
-        delay = math.ceil(max(self.latencies_s) * len(executed) / elapsed_s)
+        delay = math.ceil(max(self.latencies_s) * rate_hz)
         return Overlap(done, min(delay, self.steps - done))
 
     def note(self, observation: Observation, steps: int, latency_s: float, from_rest: bool) -> None:
