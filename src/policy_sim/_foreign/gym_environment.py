@@ -31,6 +31,7 @@ class _Options(Options):
     id: str
     success: str | None = None
     min_return: float | None = None
+    reuse: bool = False
 
 
 def _value(text: str) -> Any:
@@ -51,8 +52,8 @@ class GymSimulator(Layout):
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
         # SDL would otherwise turn SIGTERM into an event that nobody reads.
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
-        arguments = {key: _value(text) for key, text in rest.items()}
-        self._env = env = self._make(arguments)
+        self._arguments = {key: _value(text) for key, text in rest.items()}
+        self._env = env = self._make()
         parts = list(gym_spaces.leaves(env.observation_space))
         self._pictures = {name_of(k, "pixels"): k for k, s in parts if gym_spaces.is_picture(s)}
         self._texts = [keys for keys, s in parts if isinstance(s, gymnasium.spaces.Text)]
@@ -61,7 +62,7 @@ class GymSimulator(Layout):
             for keys, space in parts
             if gym_spaces.is_numeric(space) and not gym_spaces.is_picture(space)
         ]
-        self._draws = env.render_mode == "rgb_array"
+        self._draws = "rgb_array" in env.metadata.get("render_modes", ())
         names = [
             f"{name_of(keys, 'state')}/{index}"
             for keys, space in self._numbers
@@ -75,11 +76,15 @@ class GymSimulator(Layout):
             names,
             gym_spaces.action_range(env.action_space),
         )
-        self._return, self._warned = 0.0, False
+        self._return, self._warned, self._used = 0.0, False, False
 
     def reset(self, spec: EpisodeSpec) -> SimulatorObservation:
+        # Environments leak between episodes: PushT draws the last one's action into the next.
+        if self._used and not self._options.reuse:
+            self._env.close()
+            self._env = self._make()
         self._forget_action()
-        self._return = 0.0
+        self._return, self._used = 0.0, True
         seed = spec.episode_idx if spec.seed is None else spec.seed
         return self._observe(self._env.reset(seed=seed)[0])
 
@@ -106,8 +111,8 @@ class GymSimulator(Layout):
         super().close()
         self._env.close()
 
-    def _make(self, arguments: dict[str, Any]) -> Any:
-        arguments = {"max_episode_steps": self._options.max_steps, **arguments}
+    def _make(self) -> Any:
+        arguments = {"max_episode_steps": self._options.max_steps, **self._arguments}
         try:
             return gymnasium.make(self._options.id, **{"render_mode": "rgb_array", **arguments})
         except TypeError as error:

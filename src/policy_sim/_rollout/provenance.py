@@ -3,6 +3,7 @@
 import hashlib
 import platform
 import sys
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from policy_node.errors import Failure, PolicyNodeError
 from policy_sim._pilots import is_direct
 from policy_sim._rollout.settings import Settings
 from policy_sim._rollout.worker import Worker
+
+# Both search every installed package.
+_owners, _version = cache(metadata.packages_distributions), cache(metadata.version)
 
 
 def checkpoint_hash(source: str) -> str | None:
@@ -70,8 +74,8 @@ def identity(described: dict[str, Any]) -> dict[str, Any]:
 
 def versions() -> dict[str, str]:
     """Python's, ours, and that of each package that this process has imported."""
-    owners = metadata.packages_distributions()
+    owners = _owners()
     modules = {*sys.modules, "torch", "onnxruntime", "lerobot"}  # which workers may import alone
     names = {"policy_node", *(name for module in modules for name in owners.get(module, ()))}
-    found = {name: metadata.version(name) for name in sorted(filter(None, names), key=str.lower)}
+    found = {name: _version(name) for name in sorted(filter(None, names), key=str.lower)}
     return {"python": platform.python_version(), "machine": platform.machine(), **found}

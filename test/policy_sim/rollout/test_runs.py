@@ -1,0 +1,178 @@
+"""Whole runs: the command, its reports, comparisons and resuming."""
+
+import base64
+import hashlib
+import io
+import json
+import re
+
+import av
+import pytest
+
+from policy_node._cli.main import main
+from policy_node.errors import PolicyNodeError
+from policy_sim._rollout import provenance, statistics
+from policy_sim._rollout.journal import Journal
+
+
+def test_the_command_prints_only_its_report_and_gates_on_every_latency(command, tmp_path):
+    words = ["--sim", "toy", "--policy", "seek", "--episodes", 3, "--json", "--min-success", "90%"]
+    done = command(*words, "--latency-ms", "0,1900", "--report", "my runs/out.json")
+    report = json.loads(done.stdout)
+    assert report == json.loads((tmp_path / "my runs/out.json").read_text())
+    assert [each["success_rate"] for each in report["conditions"]] == [1, 0]
+    assert report["settings"]["latency_ms"] == [0, 1900]
+    assert {"python", "policy_node", "numpy"} <= report["versions"].keys()
+    assert done.returncode == 3
+    assert "0.0% at 1900 ms is below" in done.stderr
+    assert [path.name for path in (tmp_path / "my runs").iterdir()] == ["out.json"]
+
+
+@pytest.fixture
+def cli(toys, capfd, monkeypatch):
+    """The command in this process, which is quicker: its exit code and what it printed."""
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("logging.basicConfig", lambda **_: None)
+
+    def cli(*words):
+        code = main(["rollout", "--sim", "toy", "--policy", "seek", "--episodes", "2", *words])
+        return code, "".join(capfd.readouterr())
+
+    return cli
+
+
+def test_a_finished_run_exits_with_0_whatever_its_score(cli):
+    code, text = cli("--policy", "seek://0.01", "--sim-option", "raise=1")
+    assert code == 0
+    assert "0/2 (0%)" in text
+    assert "1 control_limit, 1 error" in text
+    assert "blew up" in text
+    assert cli("--min-success", "1")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--sim", "tyo"], "did you mean 'toy'"),
+        (["--sim-option", "a"], "takes KEY=VALUE"),
+        (["--sim-option", "a=1", "--sim-option", "a=2"], "given twice"),
+        (["--sim-option", "period_s=0"], "control_period_s must be above 0"),
+        (["--sim-option", "period_s=x"], "cannot start toy: ValueError"),
+        (["--episodes", "0"], "episodes: Input should be greater"),
+        (["--seed", "4294967295"], "last episode's seed"),
+        (["--latency-ms", "nan"], "latency_ms[0]"),
+        (["--latency-ms", "5,5.0"], "listed twice"),
+        (["--extension", "no_such_module"], "No module named 'no_such_module'"),
+        (["--extension", "json"], "it has no SIMULATORS"),
+        (["--profile", "fr3"], "the profile does not fit"),
+        (["--policy", "g2_pick_place"], "wants the cameras [head]"),
+        (["--report", "."], "not a plain file"),
+        (["--report", "/dev/null/out.json"], "cannot write"),
+        (["--report", "same", "--html", "same"], "different files"),
+        (["--sim", "ros"], "needs the robot's --profile"),
+    ],
+)
+def test_bad_input_is_refused_before_any_step(cli, toys, words, message):
+    code, text = cli(*words)
+    assert (code, toys.steps) == (1, [])
+    assert message in text
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_an_interrupted_run_resumes(command, score, toys, tmp_path, results, name):
+    options, out = {name: "2", "once": str(tmp_path / "once")}, tmp_path / "out.json"
+    pairs = [f"--sim-option={key}={value}" for key, value in options.items()]
+    done = command("--sim", "toy", "--policy", "seek", "--episodes", 4, "--report", out, *pairs)
+    assert done.returncode == {"SIGTERM": 130, "SIGKILL": -9}[name]
+    if name == "SIGTERM":
+        partial = json.loads(out.read_text())
+        assert [each["ending"] for each in partial["episodes"]][1:] == ["success", "cancelled"]
+        assert (partial["finished"], partial["count"], partial["success_rate"]) == (False, 2, 1)
+    with (tmp_path / "out.json.journal").open("a") as journal:
+        journal.write('[["policy", 0.0, 2], {"se')
+    with pytest.raises(PolicyNodeError, match=r"differs in: policy.*--fresh"):
+        score(options, out, episodes=4, policy="seek://0.5")
+
+    resumed = score(options, out, episodes=4)
+    assert len(toys.steps) == sum(each["steps"] for each in resumed["episodes"][2:])
+    assert results(resumed) == results(score(episodes=4))
+    assert not (tmp_path / "out.json.journal").exists()
+
+
+def test_a_damaged_journal_is_kept_until_it_is_given_up(score, tmp_path):
+    (tmp_path / "out.json.journal").write_text("not\njson\n")
+    with pytest.raises(PolicyNodeError, match="is damaged"):
+        score(report=tmp_path / "out.json")
+    assert score(report=tmp_path / "out.json", fresh=True)["finished"]
+
+
+def test_two_runs_cannot_share_a_report(score, tmp_path):
+    other = Journal(tmp_path / "out.json", {}, fresh=False)
+    with pytest.raises(PolicyNodeError, match="another run"):
+        score(report=tmp_path / "out.json")
+    other.close(finished=True)
+
+
+@pytest.mark.parametrize(
+    ("policy", "baseline", "episodes", "verdict"),
+    [
+        ("seek", "seek://0.01", 6, "better"),
+        ("seek://0.01", "expert", 6, "worse"),
+        ("seek", "seek://0.01", 5, "within noise"),
+        ("seek", "seek", 6, "within noise"),
+    ],
+)
+def test_a_comparison_tells_a_difference_from_noise(score, policy, baseline, episodes, verdict):
+    report = score({"time_limit_s": "3"}, policy=policy, baseline=baseline, episodes=episodes)
+    (comparison,), (ours, theirs) = report["comparisons"], report["conditions"]
+    assert (comparison["verdict"], comparison["pairs"]) == (verdict, episodes)
+    assert comparison["difference"] == ours["success_rate"] - theirs["success_rate"]
+
+
+def test_the_statistics_agree_with_scipy():
+    stats = pytest.importorskip("scipy.stats")
+    for successes, count in [(0, 10), (10, 10), (45, 50), (1, 3), (900, 2000)]:
+        test = stats.binomtest(successes, count)
+        assert statistics.wilson(successes, count) == pytest.approx(
+            test.proportion_ci(method="wilson")
+        )
+        assert statistics.mcnemar(successes, count - successes) == pytest.approx(test.pvalue)
+    assert (statistics.wilson(0, 0), statistics.mcnemar(0, 0)) == ((0, 1), 1)
+    assert statistics.paired_interval(12, 2, 50) == pytest.approx((0.0560, 0.3286), abs=1e-4)
+    assert statistics.percentiles({"1e+02": 1, "9": 89, "20": 10}) == {
+        "p50": 9,
+        "p90": 20,
+        "p99": 20,
+        "max": 100,
+    }
+
+
+def test_a_checkpoints_hash_follows_its_files(tmp_path):
+    (tmp_path / "model").write_bytes(b"weights")
+    digest = hashlib.sha256(b"weights").hexdigest()
+    (tmp_path / ".notes").write_text("left out")
+    assert provenance.checkpoint_hash(str(tmp_path / "model")) == digest
+    listing = f"{digest}  model\n".encode()
+    assert provenance.checkpoint_hash(str(tmp_path)) == hashlib.sha256(listing).hexdigest()
+    assert provenance.checkpoint_hash("openpi://127.0.0.1:8000") is None
+
+
+def test_the_page_stands_alone_with_failures_first(score, tmp_path):
+    score({"raise": "2"}, html=tmp_path / "out.html", episodes=3, latency_ms=[0, 100])
+    page = (tmp_path / "out.html").read_text()
+    assert "<script" not in page
+    assert "Success against latency" in page
+    assert "went differently" not in page
+    assert re.findall(r'<figcaption><span class="(\w+)', page) == ["failed"] * 2 + ["passed"] * 4
+    assert page.index("Failures (2)") < page.index("Successes (4)")
+    links = re.findall(r'(?:src|href)="([^"]*)', page)
+    assert {link.partition(",")[0] for link in links} == {"data:video/mp4;base64"}
+    with av.open(io.BytesIO(base64.b64decode(links[-1].partition(",")[2]))) as video:
+        first, *_, last = (frame.to_ndarray(format="rgb24") for frame in video.decode())
+    assert abs(first.astype(int) - last).max() > 200
+
+
+def test_a_fault_in_rendering_changes_no_result(score, toys, tmp_path, monkeypatch):
+    monkeypatch.setattr(toys.Toy, "render_frame", lambda *_: 1 / 0)
+    assert score(html=tmp_path / "out.html")["success_rate"] == 1
+    assert "<video" not in (tmp_path / "out.html").read_text()
