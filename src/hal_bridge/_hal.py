@@ -69,7 +69,7 @@ class _HalSession(Session):
             return True
         return False
 
-    async def handle(self, frame: Fields) -> None:
+    def handle(self, frame: Fields) -> None:
         supervisor = self._supervisor
         match frame["op"]:
             case "cmd":

@@ -67,7 +67,7 @@ class Session(ABC):
         """Act on the frame if it is an e-stop. It has passed no check and no limit."""
 
     @abstractmethod
-    async def handle(self, frame: Fields) -> None:
+    def handle(self, frame: Fields) -> None:
         """Raises `DriverError`. What may take long is spawned, as an e-stop may be next."""
 
     @abstractmethod
@@ -91,7 +91,7 @@ class Session(ABC):
         try:
             with suppress(ConnectionClosed):
                 async for data in connection:
-                    await self._receive(data)
+                    self._receive(data)
                     # Buffered frames are read without a pause, so a flood would starve the others.
                     await asyncio.sleep(0)
         finally:
@@ -105,7 +105,7 @@ class Session(ABC):
                 data, is_text = await self.outbox.take()
                 await connection.send(data, text=is_text)
 
-    async def _receive(self, data: str | bytes) -> None:
+    def _receive(self, data: str | bytes) -> None:
         frame: Fields = {}
         allowed = self._spend(1 + len(data) // _BYTES_A_FRAME)
         try:
@@ -115,7 +115,7 @@ class Session(ABC):
             if not allowed:
                 raise DriverError(f"over the rate limit of {MAX_RATE_HZ} a second: frames dropped")
             _check(frame)
-            await self.handle(frame)
+            self.handle(frame)
         except DriverError as error:
             if allowed or self._allowance_s - self._warned_s > 1:
                 self._warned_s = self._warned_s if allowed else self._allowance_s

@@ -48,13 +48,17 @@ class DriverConformance:
         return reading
 
     async def _stays_put(self, v: float = 0.0) -> None:
-        before = await self._until(lambda reading: abs(reading.vx or 0) < 0.01)
-        for _ in range(10):
-            if v:
-                self.driver.apply_cmd(self.robot, v, 0.0)
-            await asyncio.sleep(0.05)
-        after = await self._until(lambda _: True)
-        assert math.hypot(after.x - before.x, after.y - before.y) < 0.02, "the base moves"
+        """For half a second, after at most three seconds of braking."""
+        for _ in range(7):
+            before = await self._until(lambda _: True)
+            for _ in range(10):
+                if v:
+                    self.driver.apply_cmd(self.robot, v, 0.0)
+                await asyncio.sleep(0.05)
+            after = await self._until(lambda _: True)
+            if math.hypot(after.x - before.x, after.y - before.y) < 0.02:
+                return
+        raise AssertionError("the base moves")
 
     async def _seed(self, pose: Pose) -> None:
         if self.driver.capabilities().drive == "none":

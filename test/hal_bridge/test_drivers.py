@@ -30,9 +30,6 @@ def test_a_driver_whose_estop_does_not_latch_fails():
         def estop(self):
             self.apply_cmd("robot", 0.0, 0.0)
 
-        def read_telemetry(self, robot):
-            return super().read_telemetry(robot).model_copy(update={"vx": None})
-
     suite = DriverConformance()
     suite.make_driver = lambda: Forgetful(DriverSettings())
     with pytest.raises(AssertionError, match="the base moves"):

@@ -4,7 +4,6 @@ import asyncio
 import math
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ from pydantic import ConfigDict
 from hal_bridge._frames import Coordinate, Model, read
 from hal_bridge._ros.guard import link_of
 from hal_bridge._ros.readings import Readings
+from hal_bridge._ros.run_policy import run_policy
 from hal_bridge._skills import RunPolicy
 from hal_bridge.driver import (
     Capabilities,
@@ -31,8 +31,7 @@ from policy_node.profile import Base, Profile
 _POLL_S = 0.02
 # Joints are there when they are this near, or when they come to rest within the second distance.
 _NEAR, _NEAR_AT_REST = 0.005, 0.05
-_REST_S, _IGNORED_S = 0.75, 2.0
-_FIRST_CHUNK_S = 60.0
+_REST_S, _STUCK_S = 0.75, 2.0
 
 
 class _Options(Model):
@@ -122,7 +121,8 @@ class RosDriver(RobotDriver):
             await self._link.trigger("policy/stop")
             self._reaching = False
         if skill == "runPolicy":
-            await self._run_policy(read(RunPolicy, args).instruction)
+            instruction = read(RunPolicy, args).instruction
+            await run_policy(self._link, instruction, self._profile.teleop_timeout_s)
         elif skill == "move":
             await self._move(args)
         elif skill == "dock":
@@ -168,42 +168,15 @@ class RosDriver(RobotDriver):
             sent = unsent < 1e-4
             if (remaining := unsent + sum(errors.values())) < best - 1e-3:
                 best, progress_s = remaining, time.monotonic()
-            resting = time.monotonic() - progress_s > (_REST_S if sent else _IGNORED_S)
-            if resting or (sent and max(errors.values()) < _NEAR):
-                break
-        if not sent:
-            raise DriverError(f"the guard does not go to the target ({self._link.state})")
-        self._reaching = False
-        # A gripper stops short on whatever it holds.
-        for name, error in errors.items():
-            if name not in grippers and error > _NEAR_AT_REST:
-                raise DriverError(f"{name} came to rest {error:.3f} from its target")
-
-    async def _run_policy(self, instruction: str | None) -> None:
-        link = self._link
-        if not link.graph.node.count_publishers(link.graph.resolve("policy/status")):
-            raise DriverError("no policy is running, or it is still loading")
-        if instruction is not None:
-            link.send_task(instruction)
-        # The zero twist that ended a drive counts as teleop until it expires.
-        deadline_s = time.monotonic() + self._profile.teleop_timeout_s + 0.5
-        while link.source == "teleop" and time.monotonic() < deadline_s:
-            await asyncio.sleep(_POLL_S)
-        was_armed = link.armed
-        try:
-            await link.trigger("policy/start")
-            await self._first_chunk()
-        except (DriverError, asyncio.CancelledError):
-            # A start that is reported as failed must not take effect later.
-            if not was_armed and link.armed:
-                with suppress(DriverError):
-                    await link.trigger("policy/stop")
-            raise
-
-    async def _first_chunk(self) -> None:
-        link, start_s = self._link, time.monotonic()
-        while not (link.source == "policy" and link.state.startswith("running")):
-            link.require()
-            if time.monotonic() - start_s > (_FIRST_CHUNK_S if link.armed else _REST_S):
-                raise DriverError(f"the policy does not run ({link.state})")
-            await asyncio.sleep(_POLL_S)
+            # A gripper stops short on whatever it holds.
+            far = [n for n, error in errors.items() if error > _NEAR_AT_REST and n not in grippers]
+            resting_s = time.monotonic() - progress_s
+            if sent and not far and (resting_s > _REST_S or max(errors.values()) < _NEAR):
+                self._reaching = False
+                return
+            if resting_s > _STUCK_S:
+                raise DriverError(
+                    f"{far[0]} came to rest {errors[far[0]]:.3f} from its target"
+                    if sent
+                    else f"the guard does not go to the target ({self._link.state})"
+                )

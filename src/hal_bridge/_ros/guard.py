@@ -36,6 +36,8 @@ class GuardLink:
         self.state, self.source, self.armed = "", "none", False
         self.halts, self.halt_state = 0, ""
         """How often the guard has cut teleop short, and what it said the last time."""
+        self.twist_s = -math.inf
+        """When the last twist was sent."""
         self._heard_s = self._estop_s = -math.inf
         self._made_s = self._matched_s = time.monotonic()
         events = PublisherEventCallbacks(matched=self._on_match)
@@ -86,6 +88,7 @@ class GuardLink:
         twist = Twist()
         twist.linear.x, twist.linear.y, twist.angular.z = float(vx), float(vy), float(wz)
         self._twist.publish(twist)
+        self.twist_s = time.monotonic()
 
     def send_joints(self, targets: Mapping[str, float]) -> None:
         self.require()

@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,7 @@ def _typedefs(name: str, kind: Any) -> dict[str, Any]:
     return {"typedefs": typedefs}
 
 
+@cache
 def _full_text(name: str) -> str:
     """The definitions as a bag file holds them; nothing for a type that is not installed."""
     with suppress(DriverError, LookupError):

@@ -48,7 +48,14 @@ class RosbridgeSession(Session):
             self._start_call(frame, _Call(service=name))
         return True
 
-    async def handle(self, frame: Fields) -> None:
+    def handle(self, frame: Fields) -> None:
+        try:
+            self._dispatch(frame)
+        except RuntimeError as error:
+            # Fast DDS, for one, refuses a second type for a topic within a process.
+            raise DriverError(f"ROS refuses it: {error}") from None
+
+    def _dispatch(self, frame: Fields) -> None:
         match frame["op"]:
             case "publish":
                 self._publications.publish(read(Advertise, frame), frame.get("msg"))
