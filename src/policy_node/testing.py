@@ -51,7 +51,8 @@ def _standing(manifest: Manifest, pictures: dict[View, NDArray[Any]], seed: int)
         if view.key in manifest.options.get("ftheta_cameras", ()):
             matrix[:2, :2] = np.eye(2)
             calibrations[view.key] = Calibration(width, height, matrix, "ftheta", (0, width), pose)
-    return Driving(ego, np.linspace((0, 0), (80, 0), 21), frames, calibrations, seed)
+    route = np.array([(ahead, 0.0) for ahead in range(0, 81, 4)])
+    return Driving(ego, route, frames, calibrations, seed)
 
 
 def checked_actions(actions: Any, manifest: Manifest) -> NDArray[np.float32]:
