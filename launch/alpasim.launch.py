@@ -13,7 +13,7 @@ from policy_node._launch.stack import Stack
 BRIDGE = [
     Argument("policy", "road_follow", "A bundled name, a preset, a plugin, a checkpoint, or none"),
     Argument("manifest", "", "A bundled manifest or a YAML file, in place of the policy's own"),
-    Argument("profile", "alpasim", "The car, for a plugin that derives its manifest from it"),
+    Argument("profile", "", "The car, for a plugin whose cameras are not AlpaSim's"),
     Argument("task", "", "The navigation text, whenever AlpaSim gives none"),
     Argument("device", "auto", "auto, cpu, cuda or cuda:N"),
     Argument("host", "127.0.0.1", "The address to listen on. AlpaSim's port has no authentication"),

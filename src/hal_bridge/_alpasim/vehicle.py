@@ -1,12 +1,12 @@
 """Loads a policy for a car that has whichever cameras the policy asks for."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from pydantic import BaseModel, PositiveInt
 
-from policy_node import _document, _plugins, _resources
-from policy_node._driving import compose, presets
+from policy_node import _document
+from policy_node._driving import presets
+from policy_node._driving.car import default_profile
 from policy_node.errors import PolicyNodeError
 from policy_node.loading import find_policy
 from policy_node.manifest import load_manifest
@@ -35,16 +35,17 @@ class Loaded:
 def load(
     policy: str,
     manifest: str = "",
-    profile: str = presets.PROFILE,
+    profile: str = "",
     task: str = "",
     device: str = "auto",
     deadline_s: float = 0.0,
 ) -> Loaded:
     """`deadline_s` replaces the manifest's `timeout_s`. Raises `PolicyNodeError`."""
-    car = load_profile(profile)
+    car = (None if profile else default_profile(policy)) or load_profile(profile or presets.PROFILE)
+    named = [view.source for view in load_manifest(manifest).cameras] if manifest else []
     # No topic is read: the pictures go straight from the wire to the session.
     camera = Camera(topic="image", info_topic="camera_info")
-    cameras = dict.fromkeys([*car.cameras, *_cameras(policy, manifest)], camera)
+    cameras = dict.fromkeys([*car.cameras, *named], camera)
     car = car.model_copy(update={"cameras": cameras})
     source = find_policy(policy, car, manifest)
     if not source.manifest.drives:
@@ -56,13 +57,3 @@ def load(
     options = _document.validate(_Options, source.manifest.options, f"{policy}: options")
     height, width = options.min_frame_hw
     return Loaded(source.load(device), car, task, options.max_batch_size, (width, height))
-
-
-def _cameras(policy: str, manifest: str) -> list[str]:
-    """Those that the policy's own files name."""
-    own = _resources.bundled("policies").get(policy, Path(policy).expanduser()) / "manifest.yaml"
-    if manifest or own.is_file():
-        return [view.source for view in load_manifest(manifest or own).cameras]
-    if presets.is_preset(policy) and policy not in _plugins.registered("policies"):
-        return list(compose.load(policy).inference.use_cameras)
-    return []

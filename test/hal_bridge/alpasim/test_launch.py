@@ -20,6 +20,7 @@ from visualization_msgs.msg import MarkerArray
 from websockets.sync.client import connect as open_socket
 
 from graph import LATCHED, free_port, wait_for
+from hal_bridge._alpasim.ros.topics import Topics
 
 FRONT = "camera_front_wide_120fov"
 EXAMPLE = FilePath(__file__).parents[3] / "examples/alpasim_planner.py"
@@ -122,6 +123,19 @@ def test_rollouts_appear_in_their_namespaces(graph, connect):
     assert "Traceback" not in process.output
 
 
+def test_a_message_is_built_only_for_a_subscriber(graph):
+    topics, built = Topics(graph.node, 0, shows_proposals=True), []
+
+    def build():
+        built.append(Path())
+        return built[-1]
+
+    topics.publish("plan", build)
+    assert not built
+    plans = graph.collect(Path, "rollout_0/plan")
+    wait_for(lambda: topics.publish("plan", build) or plans)
+
+
 def test_planners_on_the_graph_drive_three_rollouts(graph, fake):
     remap = ("--ros-args", "-r")
     graph.start(sys.executable, EXAMPLE, *remap, "__ns:=/rollout_0", "-p", "speed:=7")
@@ -199,9 +213,9 @@ def test_the_console_drives_by_keyboard(graph, connect):
 def test_a_preset_whose_model_is_absent_ends_the_launch_with_the_cause(graph):
     process = graph.start(
         *("ros2", "launch", "policy_node", "alpasim.launch.py"),
-        *("policy:=autoe2e", "alpasim_port:=0"),
+        *("policy:=vavam", "alpasim_port:=0"),
         HOME=str(graph.folder),
     )
     assert process.wait() != 0
-    assert "models/auto_e2e" in process.output
+    assert "models/vavam" in process.output
     assert "Traceback" not in process.output

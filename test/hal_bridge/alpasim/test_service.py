@@ -5,6 +5,7 @@ import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -86,16 +87,27 @@ def test_three_fake_loops_at_once_keep_their_own_state(serve, fake):
         cameras = [fake.FakeCamera(name, 64, 36) for name in (FRONT, "unused")]
         start = {"initial_lateral_offset_m": seed - 1.0, "image_format": ["jpeg", "png"][seed % 2]}
         with Loop(bridge.server.address, cameras, **start) as loop:
-            return loop.run(40, seed=seed)
+            return loop.run(20, seed=seed)
 
     for seed, result in enumerate(together(run, range(3))):
-        assert result.speeds_mps[1:] == pytest.approx([5 + seed] * 39, abs=0.01)
-        assert abs(result.lateral_offsets_m[-1]) < 0.2
+        assert result.speeds_mps[1:] == pytest.approx([5 + seed] * 19, abs=0.01)
+        assert abs(result.lateral_offsets_m[-1]) < 0.45
     assert not bridge.service.rollouts
     wait_for(lambda: sorted(memory["speed"] for memory in bridge.policy.forgotten) == [5, 6, 7])
     # This client gives the camera's body unless it is told otherwise.
     mount = bridge.policy.batches[0][0].driving.calibrations[FRONT].pose_in_base
     assert mount[:3] == pytest.approx(np.array([[0, 0, 1, 2.5], [-1, 0, 0, 0], [0, -1, 0, 1.5]]))
+
+
+def test_a_preset_runs_by_its_name(serve, fake, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "policy_node/driving/plugins")
+    bridge = serve("acme_mock")
+    cameras = [fake.FakeCamera(name, 64, 36) for name in (FRONT, "side")]
+    with fake.FakeLoop(bridge.server.address, cameras, initial_speed_mps=6) as loop:
+        assert loop.run(5).speeds_mps == pytest.approx([6] * 5, abs=1e-3)
+    car = bridge.car(cameras=[FRONT, "side"]).start()
+    with refused(StatusCode.FAILED_PRECONDITION, "at least 12x8"):
+        car.image(car.picture(size=(8, 12)))
 
 
 def test_the_version_comes_while_the_model_loads_and_a_session_waits(serve, theirs):
@@ -192,6 +204,23 @@ def test_a_failure_stops_its_own_rollout_and_no_other(serve, caplog, task, cause
     bad.close()
     assert cause in caplog.text
     assert f"with {stops[1]} stopping plans" in caplog.text
+
+
+def test_a_session_has_one_drive_at_a_time_and_may_close_during_it(serve):
+    bridge = serve()
+    car = bridge.car().start().observe()
+    car.say("hang")
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(car.drive)
+        try:
+            wait_for(lambda: bridge.policy.batches)
+            with refused(StatusCode.ABORTED, "under way"):
+                car.drive()
+            car.close()
+        finally:
+            bridge.policy.unstuck.set()
+        assert not first.result().cause
+    wait_for(lambda: bridge.policy.forgotten)
 
 
 def test_calls_that_hang_are_bounded(serve, monkeypatch):

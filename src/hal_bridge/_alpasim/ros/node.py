@@ -22,7 +22,7 @@ from policy_node._ros.runner import LATCHED, parameter, run_node, steady_timer
 from policy_node.errors import PolicyNodeError
 
 _PLANNER_DEADLINE_S = 2.0
-_POLICY_DEFAULTS = {"manifest": "", "profile": "alpasim", "task": "", "device": "auto"}
+_POLICY_DEFAULTS = {"manifest": "", "profile": "", "task": "", "device": "auto"}
 
 
 class AlpasimBridge:

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -42,7 +41,7 @@ class Exchange(Topics):
         super().__init__(node, slot, shows_proposals=False)
         self._held: list[tuple[int, str, Callable[[], Any]]] = []
         self._newest: dict[str, Callable[[], Any]] = {}
-        self._listeners: list[Callable[[bytes], object]] = []
+        self._listeners: list[tuple[asyncio.AbstractEventLoop, asyncio.Queue[bytes]]] = []
         self._complaint = ""
         self._answered = False
         self._topic = node.resolve_topic_name(f"{self.name}/policy/path")
@@ -70,7 +69,7 @@ class Exchange(Topics):
 
     async def answer(self, ego: EgoState, deadline_s: float) -> Chunk:
         arrivals: asyncio.Queue[bytes] = asyncio.Queue()
-        listener = partial(asyncio.get_running_loop().call_soon_threadsafe, arrivals.put_nowait)
+        listener = asyncio.get_running_loop(), arrivals
         self._listeners.append(listener)
         try:
             self._release(len(self._held))
@@ -127,8 +126,8 @@ class Exchange(Topics):
             self.publish(topic, self._newest[topic])
 
     def _on_path(self, data: bytes) -> None:
-        for listener in self._listeners.copy():
-            listener(data)
+        for loop, arrivals in self._listeners.copy():
+            loop.call_soon_threadsafe(arrivals.put_nowait, data)
 
     def _on_status(self, status: DiagnosticStatus) -> None:
         self._complaint = status.message[:300] if status.level != DiagnosticStatus.OK else ""
