@@ -49,8 +49,8 @@ class Schedule:
 
     def _average(self, chunk: Chunk, start_s: float) -> Chunk:
         self._ensemble.append((start_s, chunk))
-        total, weights = np.zeros_like(chunk.values), np.zeros(len(chunk.values))
-        older = np.zeros(len(chunk.values))
+        total = np.zeros_like(chunk.values)
+        weights, older = np.zeros_like(chunk.times_s), np.zeros_like(chunk.times_s)
         for member_start_s, member in self._ensemble:
             # Where each of the new rows falls in this member, in steps.
             place = (start_s + chunk.times_s - member_start_s) / self._period_s - 1

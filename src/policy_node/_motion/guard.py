@@ -122,6 +122,7 @@ class Guard:
         """The robot may be anywhere now, so the old command is dropped."""
         self._plan.cancel()
         self._following.forget()
+        self._tracker.forget()
         if self.profile.clock:
             self._base.velocity = _NO_TWIST
         self._target, self._twist_expiry_s = None, -math.inf

@@ -43,15 +43,20 @@ class Tracker:
         self.lost = ""
         """Why the path must be given up."""
 
+    def forget(self) -> None:
+        self._measured = None
+
     def measure(self, values: Mapping[str, float]) -> None:
         if all(name in values for name in BASE_POSE):
             self._measured, self._measured_s = np.array([values[n] for n in BASE_POSE]), None
 
     def accept(self, path: Chunk, now_s: float) -> bool:
         """Replace what is running. False if all of it has passed. Raises `RefusedError`."""
-        if not self._able or self._measured is None:
+        if not self._able:
             raise RefusedError("a path needs odometry, and a base with vx and wz")
         check_rows(path)
+        if self._measured is None:
+            return False
         times_s, poses, pose = path.times_s, path.values.copy(), self._pose(now_s)
         elapsed_s = max(now_s - path.anchor_s, 0.0)
         if len(times_s) == 1 and times_s[0] == 0:

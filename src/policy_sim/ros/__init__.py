@@ -1,0 +1,1 @@
+"""The executable `sim`, which puts any simulator on the graph as its profile describes."""

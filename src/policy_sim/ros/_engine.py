@@ -1,0 +1,131 @@
+"""Steps a simulator in real time and runs its episodes."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.node import Node
+
+from policy_node._ros import messages
+from policy_node._ros.runner import LATCHED, Finished, steady_timer
+from policy_node.errors import Failure, PolicyNodeError
+from policy_node.profile import Profile
+from policy_sim._checks import by_name, describe
+from policy_sim._report import EpisodeResult, write_report
+from policy_sim.contract import EpisodeSpec, Simulator, SimulatorObservation
+from policy_sim.ros._cameras import Cameras
+from policy_sim.ros._commands import Commands
+from policy_sim.ros._referee import Referee
+from policy_sim.ros._state import State
+
+# Before and after the clock restarts, so that no message is taken for the other episode's.
+_SILENCE_S = 0.1
+# Beyond this, simulated time falls behind.
+_MAX_CATCH_UP_STEPS = 3
+_MAX_TICK_S = 0.02
+
+
+class Engine:
+    def __init__(
+        self, node: Node, simulator: Simulator, profile: Profile, seeds: range, report: Path | None
+    ) -> None:
+        """An empty range of `seeds` runs from its start until interrupted."""
+        self._node, self._simulator, self._report = node, simulator, report
+        self._period_s, self._seed = simulator.control_period_s, seeds.start
+        self._referee = Referee(len(seeds), round(simulator.time_limit_s / self._period_s))
+        self._commands = Commands(node, profile, self._referee.hear_command)
+        self._state = State(node, simulator, profile)
+        self._cameras = Cameras(node, profile)
+        node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
+        self._reset()
+        steady_timer(node, min(self._period_s, _MAX_TICK_S), self._tick)
+        steady_timer(node, 0.1, self._refuse_rivals)
+
+    def close(self) -> None:
+        if results := self._referee.results:
+            successes = sum(result.success for result in results)
+            print(f"{successes} of {len(results)} episodes succeeded", flush=True)
+        try:
+            if self._report:
+                write_report(self._report, results)
+        except OSError as error:
+            message = f"cannot write the report {self._report}: {error.strerror}"
+            raise PolicyNodeError(message, Failure.RUNTIME) from None
+        finally:
+            self._simulator.close()
+
+    def _reset(self) -> None:
+        self._first = self._simulator.reset(EpisodeSpec(seed=self._seed))
+        self._referee.begin(self._seed)
+        self._seed += 1
+        self._steps: int | None = None
+        self._due_s = time.monotonic() + _SILENCE_S
+
+    def _tick(self) -> None:
+        now_s = time.monotonic()
+        if now_s < self._due_s:
+            return
+        try:
+            if self._steps is None:
+                self._steps, self._due_s = 0, now_s + _SILENCE_S
+                self._state.publish_clock(0.0)
+            else:
+                owed = min(1 + int((now_s - self._due_s) / self._period_s), _MAX_CATCH_UP_STEPS)
+                self._due_s = max(self._due_s + owed * self._period_s, now_s - self._period_s)
+                self._advance(self._steps, owed)
+        except (Finished, PolicyNodeError):
+            raise
+        except Exception as error:
+            message = f"the simulator failed: {describe(error)}"
+            raise PolicyNodeError(message, Failure.RUNTIME) from error
+
+    def _advance(self, done: int, owed: int) -> None:
+        simulator = self._simulator
+        if not done:
+            self._commands.reset(by_name("state", self._first.state, simulator.state_names))
+        for step in range(done + 1, done + owed + 1):
+            command = self._commands.take(step * self._period_s)
+            wanted = np.array([command[name] for name in simulator.action_names])
+            transition = simulator.step(simulator.materialize_control(wanted).action)
+            if result := self._referee.judge(transition):
+                self._end_episode(result)
+                return
+            if transition.done:  # in a person's hands, which counts for nothing
+                self._reset()
+                return
+        self._steps = done + owed
+        self._publish(self._steps * self._period_s, transition.observation)
+
+    def _publish(self, time_s: float, observation: SimulatorObservation) -> None:
+        self._state.publish_clock(time_s)
+        stamp = messages.stamp(time_s)
+        self._state.publish(stamp, observation)
+        self._cameras.publish(stamp, observation)
+
+    def _end_episode(self, result: EpisodeResult) -> None:
+        print(
+            f"episode {len(self._referee.results)} (seed {result.seed}): "
+            f"{'success' if result.success else 'failure'}, {result.reason}, "
+            f"{result.steps * self._period_s:.1f} s",
+            flush=True,
+        )
+        if self._referee.finished:
+            raise Finished
+        self._reset()
+
+    def _on_guard(self, status: DiagnosticStatus) -> None:
+        values = messages.values_of(status)
+        self._referee.hear_guard(status.message, values.get("source", ""))
+        # A policy that is disarmed before its first command must not keep the run from ending.
+        if values.get("armed") == "false" and messages.epoch_of(status):
+            self._referee.hear_command()
+
+    def _refuse_rivals(self) -> None:
+        for topic in self._state.own_topics:
+            if self._node.count_publishers(topic) > 1:
+                raise PolicyNodeError(
+                    f"another robot publishes {topic}, and the simulator's commands would move "
+                    "it. Stop it, or choose another namespace or ROS_DOMAIN_ID",
+                    Failure.RUNTIME,
+                )
