@@ -44,7 +44,7 @@ def check_simulator(
         require(same or not deterministic, f"one seed gave two different episodes. {advice}")
         if isinstance(made, Expert):
             expert = ExpertPolicy(lambda: made, profile)
-            outcome = Episode(made, profile, expert, EpisodeSpec(None, 0, 0)).play()
+            outcome = Episode(made, profile, expert, EpisodeSpec(seed=0)).play()
             require(outcome.success, f"its expert does not succeed at seed 0: {outcome.reason}")
     # A rollout replaces a simulator that has raised, so there must be life after `close`.
     with closing(create_simulator(simulator, options, extensions=extensions)) as made:
@@ -53,7 +53,7 @@ def check_simulator(
 
 def _episode(simulator: Simulator, profile: Profile, seed: int, steps: int) -> list[Any]:
     """All that was observed."""
-    observation = simulator.reset(EpisodeSpec(None, seed, seed))
+    observation = simulator.reset(EpisodeSpec(seed=seed))
     seen = _observed(simulator, profile, observation)
     state = by_name("state", observation.state, simulator.state_names)
     joints = {name: state[name] for name in profile.joint_names}

@@ -57,7 +57,9 @@ class WamSimulator(Layout):
 
     def reset(self, spec: EpisodeSpec) -> SimulatorObservation:
         self._forget_action()
-        self._seen = self._backend.reset(sdk.EpisodeSpec(spec.task_id, spec.episode_idx, spec.seed))
+        # Benchmarks pick their start by the index, so without one the seed stands in.
+        index = spec.seed if spec.episode_idx is None else spec.episode_idx
+        self._seen = self._backend.reset(sdk.EpisodeSpec(spec.task_id, index, spec.seed))
         return self._observe()
 
     def materialize_control(self, source_action: Vector) -> ControlCommand:

@@ -74,7 +74,7 @@ def description(settings: Settings) -> str:
         profile = load_profile(settings.profile or simulator.profile)
         cameras = list(profile.cameras)
         if not is_live(simulator):
-            views = simulator.reset(EpisodeSpec(settings.task_id, 0, 0)).views
+            views = simulator.reset(EpisodeSpec(settings.task_id, seed=0)).views
             cameras = [f"{name} {np.shape(picture)}" for name, picture in views.items()]
         facts = {
             "cameras": ", ".join(cameras) or "none",

@@ -61,8 +61,7 @@ class Worker:
         settings, outcome, video = self._settings, Outcome(trial.seed), None
         try:
             simulator, policy = self.simulator(), self._policies[trial.role]
-            # The index is the seed as well, so that an episode does not depend on its run's start.
-            spec = EpisodeSpec(settings.task_id, trial.seed, trial.seed)
+            spec = EpisodeSpec(settings.task_id, seed=trial.seed)
             latency_s, commit = trial.latency_ms / 1e3, settings.action_commit_mode
             episode = Episode(simulator, self.profile, policy, spec, latency_s, commit)
             outcome, video = episode.outcome, Video(simulator) if film else None

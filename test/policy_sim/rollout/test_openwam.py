@@ -85,7 +85,7 @@ def test_openwams_registry_drives_our_simulator_through_the_guard(site, toys):
 )
 def test_openwams_tiny_model_drives_the_stand_in(tmp_path):
     venv = Path(os.environ["OPENWAM_VENV"])
-    (tiny,) = venv.glob("lib/*/site-packages/open_wam/*/*/*/public_tiny_synthetic_contract.yaml")
+    tiny = next(venv.glob("lib/*/site-packages/open_wam/*/*/*/public_tiny_synthetic_contract.yaml"))
     config = yaml.safe_load(tiny.read_text().replace("camera_0", "head"))
     config["data"]["action_schema"] |= {"action_dim": 8, "state_dim": 8}
     config["action_decoder"]["action_dim"] = 8

@@ -39,7 +39,7 @@ def test_a_cluster_is_joined_by_address_and_an_episode_that_kills_is_given_up(co
     with local_ray(2) as cluster:
         address = cluster.address_info["gcs_address"]
         words = [*TOY, "--workers", 2, "--ray-address", address, "--latency-ms", 0]
-        done = command(*words, "--sim-option", "SIGKILL=1")
+        done = command(*words, "--sim-option", "SIGKILL=1", "--sim-option", "time_limit_s=3")
         processes = set(psutil.Process().children(recursive=True)) - before
         rays = [process for process in processes if process.name() in ("raylet", "gcs_server")]
         hosts = {each.laddr.ip for process in rays for each in process.net_connections()}

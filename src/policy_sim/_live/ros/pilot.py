@@ -79,7 +79,7 @@ class LivePilot(Pilot):
 
     def close(self) -> None:
         self.cancel()
-        self._graph.end_episode()
+        self._graph.end_episode(self._restarts)
 
     def limits(self) -> None:
         """They act in another process."""

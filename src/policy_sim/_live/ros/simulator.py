@@ -30,6 +30,7 @@ from policy_sim.contract import (
 )
 
 _DISCOVERY_S = 1.0
+_RESTART_S = 2.0
 _log = logging.getLogger("policy_node")
 
 
@@ -104,12 +105,13 @@ class LiveGraph:
         values = np.array([state[name] for name in self.state_names])
         return SimulatorObservation(views, values, route=self.link.route(state))
 
-    def end_episode(self) -> None:
+    def end_episode(self, restarts: int) -> None:
         """Where a person resets the scene, the robot stands until they start it again."""
-        if not self._resetter:
-            self._spent_epoch = messages.epoch_of(self.link.guard)
-            if self.link.armed:
-                self._call(Trigger, "policy/stop", Trigger.Request(), needed=False)
+        if self._resetter or (self._profile.clock and self._restarts_after(restarts)):
+            return
+        self._spent_epoch = messages.epoch_of(self.link.guard)
+        if self.link.armed:
+            self._call(Trigger, "policy/stop", Trigger.Request(), needed=False)
 
     def _join(self) -> None:
         node = self.link.node
@@ -152,9 +154,14 @@ class LiveGraph:
         if result.result != Result.RESULT_OK:
             raise PolicyNodeError(f"reset_simulation: {result.error_message}", Failure.RUNTIME)
         # A simulator that has only just reset itself may show no step back in time.
-        deadline_s = time.monotonic() + _DISCOVERY_S
+        self._restarts_after(restarts)
+
+    def _restarts_after(self, restarts: int) -> bool:
+        """Whether time has run backwards since that count, or does so soon."""
+        deadline_s = time.monotonic() + _RESTART_S
         while self.link.restarts == restarts and time.monotonic() < deadline_s:
             time.sleep(POLL_S)
+        return self.link.restarts != restarts
 
     def _call(self, kind: Any, service: str, request: Any, needed: bool = True) -> Any:
         client = next((c for c in self.link.node.clients if c.srv_name == service), None)
