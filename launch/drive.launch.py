@@ -1,0 +1,37 @@
+"""Drive the embedded road simulator: a policy plans, and the guard steers."""
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import OpaqueFunction
+
+from policy_node._launch.arguments import Argument, read, robot_arguments
+from policy_node._launch.bridge import BRIDGE, bridge
+from policy_node._launch.stack import Stack
+
+SIMULATOR = [
+    Argument("episodes", 0, "Stop after this many episodes; 0 runs until interrupted"),
+    Argument("seed", 0, "The first episode's seed"),
+    Argument("report", "", "Write the results to this JSON file"),
+    Argument("sim_options", "", "The simulator's KEY=VALUE settings, separated by commas"),
+]
+ARGUMENTS = [*robot_arguments(autostart=True), *SIMULATOR, *BRIDGE]
+
+
+def start(context: LaunchContext) -> list[Action]:
+    values = read(context, ARGUMENTS, __file__)
+    defaults = {"profile": "road", "policy": "road_follow"}
+    stack = Stack(context, values | {k: v for k, v in defaults.items() if not values[k]})
+    # A demonstration must not reach a real robot on the network.
+    actions = stack.use_local_dds(confine=True)
+    stack.preflight()
+    parameters = {name: stack.values[name] for name in ("profile", "episodes", "seed", "report")}
+    return [
+        *actions,
+        stack.node("sim", parameters | {"sim": "road", "options": values["sim_options"]}),
+        # This robot ends with the launch, and so does its e-stop latch.
+        *stack.policy_and_guard(state_dir=str(stack.scratch)),
+        *bridge(stack),
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription([*(a.declare() for a in ARGUMENTS), OpaqueFunction(function=start)])

@@ -1,0 +1,1 @@
+"""Trains the bundled policy `road_follow`."""
