@@ -129,6 +129,12 @@ class Guard:
         self._commands_joints = self._seated = False
         self._fresh_after_s, self._episode_s = -math.inf, now.steady_s
 
+    def lose_driver(self) -> None:
+        """The robot's driver has left. Its successor gets the old command only if it still fits."""
+        if self._seated and self._commands_joints:
+            self._remembered = self._joints.position
+        self._seated = False
+
     def cancel(self) -> None:
         self._plan.cancel()
 
@@ -206,6 +212,9 @@ class Guard:
         if elapsed_s > 5 * period_s:
             self.permit.excuse(elapsed_s)
         measured = self._following.measured()
+        if sensor_fault and not self._commands_joints:
+            # Or an e-stop would send the robot back to where it was last seen.
+            self._seated = False
         self.sensor_fault = sensor_fault or self._seat(measured)
         self._gap = self.permit.gap(self.sensor_fault, now.steady_s)
         if self._plan.active and (self._gap or not self.permit.armed):

@@ -38,7 +38,7 @@ def _state_folder(node: Node) -> Path:
     robot = f"domain{node.context.get_domain_id()}{node.get_namespace().rstrip('/')}"
     home = Path(os.environ.get("ROS_HOME") or "~/.ros")
     default = home / "policy_node" / robot.replace("/", ".")
-    return Path(parameter(node, "state_dir", "") or default).expanduser()
+    return Path(os.path.expanduser(parameter(node, "state_dir", "") or default))
 
 
 class GuardNode:
@@ -94,7 +94,10 @@ class GuardNode:
 
     def _tick(self) -> None:
         now = self._sensors.now()
-        output = self._guard.tick(now, self._sensors.fault(now))
+        fault = self._sensors.fault(now)
+        if fault and self._outputs.joints_unheard():
+            self._guard.lose_driver()
+        output = self._guard.tick(now, fault)
         self._outputs.send(output, now)
         self._memory.keep_command(output.positions)
         self._status.update(now)

@@ -34,6 +34,14 @@ class Outputs:
         self._record.position = array("d", b"".join(part.tobytes() for part in parts))
         self._publisher.publish(self._record)
 
+    def joints_unheard(self) -> bool:
+        """Whether nothing subscribes to any of the topics that carry joints."""
+        return not any(
+            self._node.count_subscribers(self._node.resolve_topic_name(command.topic))
+            for command in self._commands
+            if not (command.drives_base or command.is_action)
+        )
+
     def problems(self) -> list[str]:
         found = [
             text for command in self._commands for text in routes.problems(self._node, command)

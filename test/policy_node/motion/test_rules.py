@@ -264,3 +264,28 @@ def test_a_remembered_command_that_no_longer_fits_is_dropped():
     bench.guard.resume(np.array([1.5, 0, -0.7]))
     assert bench.is_held()
     assert bench.positions[0].tolist() == [0, 0, 0]
+
+
+def test_an_estop_never_sends_the_robot_to_where_it_was_last_seen():
+    bench = Bench(autostart=False)
+    bench.fault = "/joint_states: stale"
+    bench.run(0.1)
+    bench.robot["j1"] = 1.0
+    bench.guard.estop("by a test")
+    bench.run(0.1)
+    bench.fault = None
+    assert bench.is_held()
+    assert set(bench.j1) == {1.0}
+
+
+@pytest.mark.parametrize(("moved", "kept"), [(0.01, True), (-1.0, False)])
+def test_a_restarted_driver_gets_the_old_command_only_if_it_still_fits(moved, kept):
+    bench = Bench().moving()
+    bench.fault, bench.obeys = "/joint_states: stale", False
+    bench.run(0.5)
+    held, sent = bench.j1[-1], len(bench.positions)
+    bench.run(6, each=bench.guard.lose_driver)
+    assert len(bench.positions) == sent
+    bench.robot["j1"], bench.fault = held + moved, None
+    assert bench.is_held()
+    assert set(bench.j1[sent:]) == {held if kept else held + moved}
