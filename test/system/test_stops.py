@@ -137,3 +137,36 @@ def test_nodes_do_not_outlive_a_killed_launch(graph, attach):
     robot.wait_until_moving()
     launch.popen.kill()
     wait_for(lambda: not launch.members(), "a node is left")
+
+
+def test_an_arm_that_fell_while_its_driver_was_down_is_not_pulled_back(graph):
+    profile = samples.ARM | {"joint_states": {"topic": "joint_states", "max_age_s": 1}}
+    graph.run("guard", profile=samples.write(graph.folder / "arm.yaml", profile))
+    pose, commands = {"j1": 1.0, "j2": 0.0, "grip": 0.0}, []
+    states = graph.node.create_publisher(JointState, "joint_states", 1)
+
+    def publish():
+        states.publish(JointState(name=list(pose), position=list(pose.values())))
+
+    timer = graph.node.create_timer(0.03, publish)
+    first = graph.node.create_subscription(JointState, "joint_command", commands.append, 1)
+    graph.call("guard/estop")
+    wait_for(lambda: commands)
+    sent = graph.collect(JointState, "guard/command")
+    wait_for(lambda: sent)
+
+    timer.cancel()
+    graph.node.destroy_subscription(first)
+    wait_for(lambda: sent.clear() or time.sleep(0.5) or not sent, "the guard goes on sending")
+    pose["j1"] = -1.0
+    commands = graph.collect(JointState, "joint_command")
+    timer.reset()
+    wait_for(lambda: commands)
+    assert commands[0].position[0] == -1.0
+
+
+def test_a_mistyped_ros_argument_gets_one_message(graph):
+    guard = graph.start("ros2", "run", "policy_node", "guard", "--ros-args", "-p", "profile=so101")
+    assert guard.wait()
+    assert "guard: ROS cannot start" in guard.output
+    assert "Traceback" not in guard.output

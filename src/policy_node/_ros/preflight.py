@@ -10,6 +10,7 @@ import time
 import rclpy
 
 from policy_node._policies.device import check_name
+from policy_node._ros.runner import init_ros
 from policy_node.errors import PolicyNodeError
 from policy_node.loading import find_policy
 from policy_node.profile import load_profile
@@ -19,7 +20,7 @@ _DISCOVERY_S = 1.0
 
 def _find_robot(namespace: str) -> str:
     """The topic on which a robot shows itself, or nothing."""
-    rclpy.init(args=[])
+    init_ros([])
     node = rclpy.create_node(f"_preflight_{os.getpid()}", namespace=namespace)
     topics = [node.resolve_topic_name(name) for name in ("joint_states", "robot_description")]
     found, deadline = "", time.monotonic() + _DISCOVERY_S

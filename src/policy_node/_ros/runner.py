@@ -71,6 +71,13 @@ class _ToRos(logging.Handler):
             self._logger.info(record.getMessage())
 
 
+def init_ros(arguments: list[str]) -> None:
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise PolicyNodeError(f"ROS cannot start: {str(error).partition(', at /')[0]}") from None
+
+
 def run_node(name: str, build: Callable[[Node], Program], arguments: list[str]) -> int:
     """Spin until a signal, `Finished` or `PolicyNodeError`. `node.executor` is set for `build`."""
     parent = os.getppid()
@@ -91,7 +98,7 @@ def run_node(name: str, build: Callable[[Node], Program], arguments: list[str]) 
     try:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, on_signal)
-        rclpy.init(args=[name, *arguments], signal_handler_options=SignalHandlerOptions.NO)
+        init_ros([name, *arguments])
         node, executor = Node(name), EventsExecutor()
         executor.add_node(node)
         log = logging.getLogger("policy_node")

@@ -10,7 +10,6 @@ import rclpy
 from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
-from rclpy.signals import SignalHandlerOptions
 from rclpy.topic_endpoint_info import TopicEndpointInfo
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -20,7 +19,7 @@ from policy_node._cli.findings import Findings
 from policy_node._observe.camera import CameraSensor
 from policy_node._observe.images import Picture
 from policy_node._ros import messages, routes
-from policy_node._ros.runner import LATCHED
+from policy_node._ros.runner import LATCHED, init_ros
 from policy_node._ros.sensors import Sensors
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.profile import BASE_POSE, Profile
@@ -32,7 +31,7 @@ _DISCOVERY_S = 1.5
 @contextmanager
 def _node(namespace: str) -> Iterator[tuple[Node, list[bytes]]]:
     """A node, and a list that receives the robot's description."""
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    init_ros([])
     try:
         try:
             node = Node(f"_check_{os.getpid()}", namespace=namespace)
