@@ -6,9 +6,10 @@ import pytest
 import yaml
 
 from policy_node._driving import compose, presets
-from policy_node._driving.offered import _profile
 from policy_node.loading import find_policy
 from policy_node.session import Session, answer
+
+pytest.importorskip("scipy", reason="driving presets need the scipy extra")
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +37,8 @@ class Car:
     """A loaded policy, and sessions that drive along +y at 10 m/s from (100, 50)."""
 
     def __init__(self, policy):
+        from policy_node._driving.offered import _profile
+
         self.cameras = compose.load(policy).inference.use_cameras
         assert presets.is_preset(policy)
         self.profile = _profile(self.cameras)
