@@ -1,5 +1,6 @@
 """The files that ship in `config/`, found by name with or without ROS."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -24,8 +25,8 @@ def bundled(kind: str) -> dict[str, Path]:
 def find(kind: str, name_or_path: str | Path) -> Path:
     """A bundled file by its name, or else the user's file."""
     names = bundled(kind)
-    path = names.get(str(name_or_path)) or Path(name_or_path).expanduser()
-    if not path.is_file():
+    path = names.get(str(name_or_path)) or Path(os.path.expanduser(name_or_path))
+    if not os.path.isfile(path):
         raise PolicyNodeError(
             f"'{name_or_path}' is not a file, nor one of the bundled {kind}: {', '.join(names)}"
         )

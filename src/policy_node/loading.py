@@ -1,5 +1,6 @@
 """From what the user names as `policy:=` to a loaded policy."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from policy_node.profile import Profile
 __all__ = ["PolicySource", "find_policy"]
 
 _MANIFEST_FILE = "manifest.yaml"
+_ADDRESSES = "An address is openpi://HOST:PORT, corobot://HOST:PORT or hf://OWNER/NAME"
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,20 @@ def find_policy(policy: str, profile: Profile, manifest: str | Path | None = Non
     scheme, is_address, _ = policy.partition("://")
     from_hub = policy.startswith(hub.SCHEME)
     bundled, plugins = _resources.bundled("policies"), _plugins.registered("policies")
+    if is_address and scheme in ("ws", "wss", "http", "https") and scheme not in plugins:
+        raise PolicyNodeError(f"{scheme}:// names no kind of policy. {_ADDRESSES}")
     if (is_address and not from_hub) or policy in plugins:
         backend, source = scheme, policy
     elif not from_hub and policy not in bundled and presets.is_preset(policy):
         backend, source = presets.BACKEND, policy
     else:
-        path = hub.download(policy) if from_hub else bundled.get(policy, Path(policy).expanduser())
-        if not (policy and path.exists()):
+        local = bundled.get(policy, Path(os.path.expanduser(policy)))
+        path = hub.download(policy) if from_hub else local
+        if not (policy and os.path.exists(path)):
             known = _document.choices(policy, [*bundled, *plugins, *presets.names()])
-            raise PolicyNodeError(f"no checkpoint folder or policy {known}", Failure.ASSET)
+            raise PolicyNodeError(
+                f"no checkpoint folder or policy {known}. {_ADDRESSES}", Failure.ASSET
+            )
         described = described or _own_manifest(path)
         backend, source = _backend(path, described), str(path)
         if from_hub and backend == "torch_export":

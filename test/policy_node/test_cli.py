@@ -50,7 +50,8 @@ def test_list_imports_nothing_heavy_and_survives_broken_plugins(tmp_path):
     assert "pip install absent-package" in lists["policies"]["lacks"]
     assert lists["policies"]["g2_pick_place"] == lists["simulators"]["g2_pick_place"] == ""
     assert {"so101", "fr3", "diff_drive"} <= set(lists["profiles"])
-    assert "openpi_droid" in lists["presets"]
+    assert "openpi_droid" in lists["manifests"]
+    assert {"vavam", "transfuser"} <= set(lists["presets"])
 
 
 def test_check_times_the_bundled_policy_against_its_chunk(capsys):
@@ -64,6 +65,10 @@ def test_check_times_the_bundled_policy_against_its_chunk(capsys):
         ([], "config/camera contract", "give --profile"),
         (["--profile", "fr3", "--policy", "g2_pick_place"], "config/camera contract", "[head]"),
         ([*G2, "--policy", "no/such/folder"], "asset/auth", "no checkpoint folder"),
+        (["--profile", "~no-such-user/arm.yaml"], "config/camera contract", "is not a file"),
+        ([*G2, "--policy", "~no-such-user/act"], "asset/auth", "no checkpoint folder"),
+        ([*G2, "--policy", "127.0.0.1:1"], "asset/auth", "openpi://HOST:PORT"),
+        ([*G2, "--policy", "ws://127.0.0.1:1"], "config/camera contract", "openpi://HOST:PORT"),
         ([*G2, "--policy", "zmq://127.0.0.1:1"], "registry/import", "not among the installed"),
     ],
 )

@@ -4,6 +4,7 @@ Nothing that it does moves a robot.
 """
 
 import contextlib
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -97,7 +98,9 @@ def _check(arguments: Namespace, found: Findings) -> None:
     if arguments.live:
         _survey().watch(profile, session, arguments.namespace, arguments.seconds, found)
         if session and session.ready:
-            trial.show_observation(session, source, Path(arguments.pictures).expanduser(), found)
+            trial.show_observation(
+                session, source, Path(os.path.expanduser(arguments.pictures)), found
+            )
     if arguments.load and source and session:
         trial.time_inference(source, session, arguments.device, found)
 
@@ -112,7 +115,7 @@ def _survey() -> ModuleType:
 
 
 def _write_draft(name: str, text: str, found: Findings) -> None:
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))
     if path.exists():
         raise PolicyNodeError(f"{path} exists, and a draft never replaces a file")
     path.write_text(text)

@@ -1,4 +1,4 @@
-"""List the policies, presets, profiles and simulators, and why any is unavailable."""
+"""List the policies, presets, manifests, profiles and simulators, and why any is unavailable."""
 
 import contextlib
 import json
@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from policy_node import _plugins, _resources
+from policy_node._driving import presets
 from policy_node.errors import PolicyNodeError
 from policy_node.manifest import load_manifest
 
@@ -53,7 +54,11 @@ def run(arguments: Namespace) -> int:
             )
         lists = {
             "policies": checkpoints + _plugins_of("policies"),
-            "presets": _files_of("manifests"),
+            "presets": [
+                _entry(name, "driving preset", reason)
+                for name, reason in presets.available().items()
+            ],
+            "manifests": _files_of("manifests"),
             "profiles": _files_of("profiles"),
             "simulators": _plugins_of("simulators"),
         }
@@ -61,8 +66,8 @@ def run(arguments: Namespace) -> int:
         print(json.dumps(lists, indent=2))
         return 0
     for title, entries in lists.items():
-        print(title + " (for manifest:=)" * (title == "presets"))
+        print(title)
         for entry in entries:
             about = entry["about"] if entry["available"] else f"UNAVAILABLE: {entry['reason']}"
-            print(f"  {entry['name']:20} {about}")
+            print(f"  {entry['name']:24} {about}")
     return 0

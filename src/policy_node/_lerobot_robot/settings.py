@@ -32,7 +32,7 @@ class Settings(_document.Section):
 def read_settings(file: str) -> Settings:
     if not file:
         raise PolicyNodeError("name the robot's file with `-p robot:=FILE`; see docs/lerobot.md")
-    return _document.read(Settings, Path(file).expanduser())
+    return _document.read(Settings, Path(os.path.expanduser(file)))
 
 
 def make_robot(settings: Settings) -> Any:

@@ -1,7 +1,6 @@
 """Drafts a manifest from a LeRobot checkpoint and its dataset, for the user to correct."""
 
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -16,7 +15,7 @@ from policy_node.profile import Profile
 
 def draft_manifest(policy: str, profile: Profile | None, dataset: str | None) -> str:
     """YAML text, with a `# GUESS:` comment above each guess."""
-    path = hub.download(policy) if policy.startswith(hub.SCHEME) else Path(policy)
+    path = hub.download(policy) if policy.startswith(hub.SCHEME) else policy
     checkpoint = Checkpoint(str(path))
     fields, guesses = derive(checkpoint, profile, read_dataset(dataset) if dataset else None)
     if profile:

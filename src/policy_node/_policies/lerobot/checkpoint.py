@@ -1,5 +1,6 @@
 """What a LeRobot checkpoint's small files tell, read without LeRobot, torch or the weights."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ def short_name(feature: str) -> str:
 
 class Checkpoint:
     def __init__(self, source: str) -> None:
-        folder = layout.lerobot_folder(Path(source).expanduser())
+        folder = layout.lerobot_folder(Path(os.path.expanduser(source)))
         if folder is None:
             raise PolicyNodeError(
                 f"'{source}' holds no config.json. Name a LeRobot run's folder, its "

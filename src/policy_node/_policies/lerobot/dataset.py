@@ -46,7 +46,7 @@ class _TrainConfig(BaseModel):
 
 
 def read_dataset(folder: str) -> Dataset:
-    path = Path(folder).expanduser() / _INFO
+    path = Path(os.path.expanduser(folder)) / _INFO
     if not path.is_file():
         raise PolicyNodeError(f"{folder} is no LeRobot dataset: it has no {_INFO}", Failure.ASSET)
     return read_json(Dataset, path)
@@ -59,7 +59,7 @@ def find_dataset(checkpoint: Checkpoint) -> Dataset | None:
     places = [Path(origin.root)] if origin.root else []
     if isinstance(origin.repo_id, str):
         cache = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"), "lerobot")
-        home = Path(os.environ.get("HF_LEROBOT_HOME", cache)).expanduser()
+        home = Path(os.path.expanduser(os.environ.get("HF_LEROBOT_HOME", cache)))
         snapshots = home / "hub" / f"datasets--{origin.repo_id.replace('/', '--')}" / "snapshots"
         places += [home / origin.repo_id, *sorted(snapshots.glob("*"))]
     # Unlike Path.is_file, this takes another user's unreadable home as absent.
