@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from geometry_msgs.msg import Twist, Vector3
 from sensor_msgs.msg import JointState
 from websockets.asyncio.client import connect as connect_async
 from websockets.sync.client import connect
@@ -62,17 +63,17 @@ async def watch(url, count):
 
 
 class Output:
-    """When the guard's command first differed from the last one that was expected."""
+    """When the guard first published a command that differs, by DDS's own stamp."""
 
     def __init__(self, graph):
         self.column, self.value, self.changed_s = "j1", None, None
         self.target, self.arrived = None, threading.Event()
         graph.node.create_subscription(JointState, "guard/command", self._take, BEST_EFFORT)
 
-    def _take(self, message):
-        now_s, value = time.monotonic(), message.position[message.name.index(self.column)]
+    def _take(self, message, info):
+        value = message.position[message.name.index(self.column)]
         if value != self.value and self.changed_s is None:
-            self.changed_s = now_s
+            self.changed_s = info["source_timestamp"] / 1e9
         self.value = value
         if self.target and abs(value - self.target) < 1e-9:
             self.arrived.set()
@@ -80,24 +81,25 @@ class Output:
     def time(self, send, target):
         self.target, self.changed_s = target, None
         self.arrived.clear()
-        start_s = time.monotonic()
-        send()
+        start_s = time.time()
+        send(target)
         if not self.arrived.wait(10):
             sys.exit("the guard did not follow a command")
         return self.changed_s - start_s
 
 
-def measure(output, url, name, frame, commands):
+def measure(output, name, send, bridge, commands):
     output.column = "j1" if "oint" in name else "base/vx"
     times_s = []
-    with connect(url, proxy=None, max_queue=None) as socket:
-        for n in range(commands + 10):
-            target = STEP * (1 + n % 2)
-            text = json.dumps(frame(target))
-            times_s.append(output.time(lambda text=text: socket.send(text), target))
-            # At random, so that commands meet every phase of the guard's period.
-            time.sleep(random.uniform(0.025, 0.045))
-    return np.percentile(times_s[10:], [50, 99, 100]) * 1e3
+    bridge.cpu_percent()
+    for n in range(commands + 10):
+        times_s.append(output.time(send, STEP * (1 + n % 2)))
+        # At random, so that commands meet every phase of the guard's period.
+        time.sleep(random.uniform(0.025, 0.045))
+    cells = " | ".join(
+        f"{each:.1f} ms" for each in np.percentile(times_s[10:], [50, 90, 99, 100]) * 1e3
+    )
+    print(f"| {name} | {cells} | {bridge.cpu_percent():.0f}% |", flush=True)
 
 
 def run(graph, arguments):
@@ -112,17 +114,25 @@ def run(graph, arguments):
     bridge.cpu_percent()
     time.sleep(5)
     print(f"The idle bridge takes {bridge.cpu_percent():.1f}% of a core\n")
-    print("| Command | p50 | p99 | Longest | The bridge's CPU |\n|---|---|---|---|---|")
+    print("| Command | p50 | p90 | p99 | Longest | The bridge's CPU |\n|---|---|---|---|---|---|")
+    direct = graph.publisher(Twist, "teleop/cmd_vel")
+
+    def publish(x):
+        direct.publish(Twist(linear=Vector3(x=x)))
+
+    measure(output, "A ROS node's `Twist`, no clients", publish, bridge, arguments.commands)
     for (protocol, name), frame in COMMANDS.items():
         address, count = f"{url}/{protocol}", arguments.clients
         others = graph.start(
             sys.executable, Path(__file__).resolve(), "--watch", address, "--clients", count
         )
         wait_for(lambda others=others, count=count: others.output.count("watching") == count)
-        bridge.cpu_percent()
-        figures = measure(output, address, name, frame, arguments.commands)
-        cells = " | ".join(f"{each:.1f} ms" for each in figures)
-        print(f"| {protocol} `{name}` | {cells} | {bridge.cpu_percent():.0f}% |", flush=True)
+        with connect(address, proxy=None, max_queue=None) as socket:
+
+            def send(x, socket=socket, frame=frame):
+                socket.send(json.dumps(frame(x)))
+
+            measure(output, f"{protocol} `{name}`", send, bridge, arguments.commands)
         others.kill()
     print(f"\nLoad average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 

@@ -23,6 +23,7 @@ MAX_CLIENTS = 100
 MAX_FRAME_BYTES = 256 * 1024
 # The kernel would otherwise keep megabytes of old frames for a client that has stopped reading.
 _SEND_BUFFER_BYTES = 128 * 1024
+_SENDS_A_PASS = 4
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
@@ -59,6 +60,7 @@ class Listener:
             if path.suffix in _MEDIA_TYPES
         }
         self._clients: Counter[str] = Counter()
+        self._turns = asyncio.Semaphore(_SENDS_A_PASS)
         self._servers: list[Server] = []
         self._sockets = settings.bind()
         self.ports = {name: sock.getsockname()[1] for name, sock in self._sockets.items()}
@@ -104,7 +106,7 @@ class Listener:
         protocol = self._protocol(default, connection.request)
         self._clients[protocol] += 1
         try:
-            await self._protocols[protocol]().serve(connection)
+            await self._protocols[protocol]().serve(connection, self._turns)
         except Exception as error:
             logging.getLogger("policy_node.hal").warning("dropped a %s client: %r", protocol, error)
             raise

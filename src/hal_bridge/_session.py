@@ -86,8 +86,9 @@ class Session(ABC):
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def serve(self, connection: ServerConnection) -> None:
-        self.spawn(self._write(connection))
+    async def serve(self, connection: ServerConnection, turns: asyncio.Semaphore) -> None:
+        """`turns` is shared by all clients, and limits the sends in one pass of the loop."""
+        self.spawn(self._write(connection, turns))
         try:
             with suppress(ConnectionClosed):
                 async for data in connection:
@@ -99,10 +100,13 @@ class Session(ABC):
             for task in self._tasks:
                 task.cancel()
 
-    async def _write(self, connection: ServerConnection) -> None:
+    async def _write(self, connection: ServerConnection, turns: asyncio.Semaphore) -> None:
         with suppress(ConnectionClosed):
             while True:
                 data, is_text = await self.outbox.take()
+                # Otherwise a command would wait until every client had its telemetry.
+                async with turns:
+                    await asyncio.sleep(0)
                 await connection.send(data, text=is_text)
 
     def _receive(self, data: str | bytes) -> None:

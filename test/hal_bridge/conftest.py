@@ -154,6 +154,7 @@ def _stack(tmp_path_factory):
             profile=samples.write(graph.folder / "robot.yaml", fields),
             manifest=samples.write(graph.folder / "model.yaml", samples.MODEL),
             policy="scripted",
+            mode="async",
             bridge=True,
             allowed_topics="/chat/*, *command*, *cmd_vel, policy/*, guard/*, /other/*, *states",
             allowed_services="/tools/*, *goal",

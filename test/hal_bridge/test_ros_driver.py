@@ -4,6 +4,7 @@ import math
 
 import pytest
 from geometry_msgs.msg import Twist
+from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import BatteryState, JointState
 from std_msgs.msg import String
 
@@ -120,6 +121,12 @@ def test_run_policy_starts_after_a_drive_and_watchers_do_not_disarm_it(stack, ha
 def test_a_policy_that_fails_fails_the_skill(hal):
     with pytest.raises(HalError, match="out of memory"):
         hal.run_skill("runPolicy", instruction="raise")
+
+
+def test_the_launch_hands_its_mode_to_the_policy(stack):
+    request = GetParameters.Request(names=["mode"])
+    (mode,) = stack.graph.call("policy/get_parameters", GetParameters, request).values
+    assert mode.string_value == "async"
 
 
 def test_an_idle_bridge_takes_in_no_sensor(stack):
