@@ -54,6 +54,15 @@ def three_loops(fake, address, steps, size=(64, 36)):
         return list(pool.map(run, range(3)))
 
 
+def test_the_default_policy_keeps_three_rollouts_to_the_route(graph, fake):
+    process, address = launch(graph, deadline_ms=50_000)
+    for result in three_loops(fake, address, 30):
+        assert result.ego.positions[-1, 0] > 15
+        assert abs(result.lateral_offsets_m[-1]) < 0.5
+    ended = "after 30 steps, with 0 stopping plans"
+    wait_for(lambda: process.output.count(ended) == 3, lambda: process.output)
+
+
 def test_rollouts_appear_in_their_namespaces(graph, connect):
     process, address = launch(graph, policy="cruise", namespace="sim", rollouts=2)
     topics = {
