@@ -220,6 +220,7 @@ def test_the_console_drives_by_keyboard(graph, connect):
 
 
 def test_a_preset_whose_model_is_absent_ends_the_launch_with_the_cause(graph):
+    pytest.importorskip("scipy", reason="driving presets need the scipy extra")
     process = graph.start(
         *("ros2", "launch", "policy_node", "alpasim.launch.py"),
         *("policy:=vavam", "alpasim_port:=0"),
