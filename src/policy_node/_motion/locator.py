@@ -43,7 +43,9 @@ class Locator:
         poses, times_s = path.poses, path.times_s
         if in_base:
             poses = to_odometry(poses, min(self._poses, key=lambda p: abs(p[0] - stamp_s))[1])
-        if len(times_s) > 1 and not np.ptp(times_s):
+        if len(times_s) == 1:  # a stop, however it is stamped
+            times_s = np.maximum(times_s, 0.0)
+        elif times_s.max() <= max(times_s.min(), 0.0):
             raise RefusedError("it is not timed: stamp each pose with the time at which it is due")
         # What has passed by the header's stamp is history, which a planner may leave in.
         first = max(int(np.argmax(times_s > 0)) - 1, 0)

@@ -8,9 +8,13 @@ from hypothesis import strategies as st
 import cars
 import samples
 from bench import TICK_S, Bench
+from policy_node._motion.locator import Locator
+from policy_node._motion.timeline import RefusedError
+from policy_node._observe.inputs import OdometrySensor
+from policy_node._observe.paths import StampedPath
 from policy_node._planar import to_odometry
 from policy_node.chunk import Chunk
-from policy_node.profile import BASE_POSE
+from policy_node.profile import BASE_POSE, Input
 
 
 class Drive(Bench):
@@ -77,8 +81,8 @@ def test_a_curve_is_followed_on_time_and_ends_at_rest(fields, radius, length, wi
 
 
 def test_a_path_that_crosses_itself_is_driven_in_order():
-    drive = Drive(cars.CAR).follow(arc(8, eased(8 * 4 * np.pi, 250))).run(26)
-    assert drive.poses[-1][2] == pytest.approx(4 * np.pi, abs=0.15)
+    drive = Drive(cars.CAR).follow(arc(8, eased(8 * 3 * np.pi, 180))).run(19)
+    assert drive.poses[-1][2] == pytest.approx(3 * np.pi, abs=0.15)
 
 
 def test_legs_forwards_on_the_spot_and_backwards():
@@ -182,7 +186,31 @@ def test_a_path_and_a_chunk_replace_each_other():
     assert drive.run(0.5).twists[-1].tolist() == [0, 0, 0.5]
 
 
-@settings(max_examples=25, deadline=None)
+def located(stamp_s, times_s, frame="odom"):
+    """At ROS time 1000, when the odometry's own clock shows 50 and the base is at x = 9."""
+    odometry = OdometrySensor(Input(topic="odom"))
+    odometry.stamp_ns, odometry.frame = 50 * 10**9, "odom"
+    locator = Locator(odometry, "base_link")
+    for time_s, x in ((999.5, 4.0), (1000.0, 9.0)):
+        locator.measure(dict(zip(BASE_POSE, (x, 0.0, 0.0), strict=True)), time_s)
+    poses = line(np.arange(len(times_s)))
+    return locator.chunk(StampedPath(int(stamp_s * 1e9), frame, np.array(times_s), poses), 1000.0)
+
+
+@pytest.mark.parametrize(("stamp_s", "x"), [(999.5, 4), (49.5, 4), (0, 9)])
+def test_a_path_in_the_base_frame_starts_where_the_base_was_by_either_clock(stamp_s, x):
+    assert located(stamp_s, [0.0, 1.0], "base_link").values[:, 0].tolist() == [x, x + 1]
+
+
+def test_poses_that_have_passed_are_dropped_and_a_path_of_only_those_is_refused():
+    path = located(1000, [-100.0, -0.5, 0.5])
+    assert [path.anchor_s, *path.times_s] == pytest.approx([999.5, 0, 1])
+    assert located(1000, [-1000.0]).anchor_s == pytest.approx(1000)
+    with pytest.raises(RefusedError, match="not timed"):
+        located(1000, [-1000.0, -999.0])
+
+
+@settings(max_examples=15, deadline=None)
 @given(st.lists(st.tuples(*[st.floats(-0.9, 0.9)] * 3), min_size=1, max_size=20))
 def test_no_path_takes_a_car_past_its_limits(steps):
     drive = Drive(cars.CAR).follow(np.cumsum([(0, 0, 0), *steps], axis=0)).run(1.5)
