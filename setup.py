@@ -50,7 +50,9 @@ setup(
         ],
         "policy_node.verbs": [
             "check = policy_node._cli.check",
+            "convert = policy_train._convert.cli",
             "list = policy_node._cli.listing",
+            "record = policy_train._record.cli",
             "rollout = policy_sim._rollout.cli",
             "serve = policy_node._cli.serve",
         ],

@@ -1,0 +1,90 @@
+"""Writes serialised ROS 2 messages to an MCAP file, without ROS and without waiting for a disk."""
+
+import contextlib
+import os
+import threading
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from queue import SimpleQueue
+
+from mcap.writer import Writer
+from rosbags.typesys import Stores, get_typestore
+
+MAX_BACKLOG_BYTES = 256 << 20
+
+_TYPES = get_typestore(Stores.ROS2_JAZZY)
+
+
+@cache
+def _schema(kind: str) -> bytes:
+    return _TYPES.generate_msgdef(kind, ros_version=2)[0].encode()
+
+
+class McapFile:
+    """It is called PATH.partial until `finish`, so a file with its final name is always whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.partial = path.with_name(f"{path.name}.partial")
+        self.dropped = Counter[str]()
+        """By topic, the messages that found the backlog full."""
+        self.error: OSError | None = None
+        """Once it is set, nothing more is written and `finish` raises it."""
+        self._file = self.partial.open("xb")
+        self._writer = Writer(self._file)
+        self._writer.start("ros2", "policy_node")
+        self._channels: dict[str, int] = {}
+        self._backlog: SimpleQueue[tuple[str, str, bytes, int] | None] = SimpleQueue()
+        # One thread adds to each, so they need no lock.
+        self._queued_bytes = self._taken_bytes = 0
+        self._thread = threading.Thread(target=self._work, name="mcap", daemon=True)
+        self._thread.start()
+
+    def write(self, topic: str, kind: str, data: bytes, time_ns: int) -> None:
+        """`data` is CDR, and `kind` a standard type such as `sensor_msgs/msg/Image`."""
+        _schema(kind)  # an unknown type fails here, and not on the thread
+        if self._queued_bytes - self._taken_bytes + len(data) > MAX_BACKLOG_BYTES:
+            self.dropped[topic] += 1
+        else:
+            self._queued_bytes += len(data)
+            self._backlog.put((topic, kind, data, time_ns))
+
+    def finish(self, path: Path, metadata: Mapping[str, Mapping[str, str]]) -> None:
+        """Wait until all is on the disk, as `path`. After an `OSError` no file is left."""
+        try:
+            self._drain()
+            if self.error:
+                raise self.error
+            for name, values in metadata.items():
+                self._writer.add_metadata(name, dict(values))
+            self._writer.finish()  # type: ignore[no-untyped-call]
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            self.partial.rename(path)
+        finally:
+            self.discard()
+
+    def discard(self) -> None:
+        self._drain()
+        with contextlib.suppress(OSError):
+            self._file.close()
+        with contextlib.suppress(OSError):
+            self.partial.unlink()
+
+    def _drain(self) -> None:
+        self._backlog.put(None)
+        self._thread.join()
+
+    def _work(self) -> None:
+        writer = self._writer
+        try:
+            for topic, kind, data, time_ns in iter(self._backlog.get, None):
+                if topic not in self._channels:
+                    schema = writer.register_schema(kind, "ros2msg", _schema(kind))
+                    qos = {"offered_qos_profiles": ""}  # rosbag2 looks for the key
+                    self._channels[topic] = writer.register_channel(topic, "cdr", schema, qos)
+                writer.add_message(self._channels[topic], time_ns, data, time_ns)
+                self._taken_bytes += len(data)
+        except OSError as error:
+            self.error = error
