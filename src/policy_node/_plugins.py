@@ -21,11 +21,15 @@ def load(kind: str, name: str) -> Any:
         raise PolicyNodeError(
             f"'{name}' is not among the installed {kind}: {', '.join(entries)}", Failure.IMPORT
         )
+    return load_entry(entries[name])
+
+
+def load_entry(entry: EntryPoint) -> Any:
     try:
-        return entries[name].load()
+        return entry.load()
     except (Exception, SystemExit) as error:
         raise PolicyNodeError(
-            f"the plugin '{name}' ({entries[name].value}) cannot be imported by {sys.executable}: "
+            f"the plugin '{entry.name}' ({entry.value}) cannot be imported by {sys.executable}: "
             f"{type(error).__name__}: {error}",
             Failure.IMPORT,
         ) from error

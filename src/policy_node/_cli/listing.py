@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 from argparse import ArgumentParser, Namespace
+from importlib.metadata import EntryPoint
 from pathlib import Path
 
 from policy_node import _plugins, _resources
@@ -16,9 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the lists as JSON")
 
 
-def _why_unavailable(kind: str, name: str) -> str:
+def _why_unavailable(entry: EntryPoint) -> str:
     try:
-        _plugins.require(getattr(_plugins.load(kind, name), "requires", {}))
+        _plugins.require(getattr(_plugins.load_entry(entry), "requires", {}))
     except Exception as error:
         return str(error) if isinstance(error, PolicyNodeError) else repr(error)
     return ""
@@ -35,7 +36,7 @@ def _first_comment(path: Path) -> str:
 
 def _plugins_of(kind: str) -> list[dict[str, str | bool]]:
     return [
-        _entry(name, f"plugin from {entry.dist and entry.dist.name}", _why_unavailable(kind, name))
+        _entry(name, f"plugin from {entry.dist and entry.dist.name}", _why_unavailable(entry))
         for name, entry in _plugins.registered(kind).items()
     ]
 
@@ -46,11 +47,11 @@ def _files_of(kind: str) -> list[dict[str, str | bool]]:
 
 def run(arguments: Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):
-        checkpoints = []
+        checkpoints, backends = [], _plugins.registered("policies")
         for name, folder in _resources.bundled("policies").items():
             backend = load_manifest(folder / "manifest.yaml").backend
             checkpoints.append(
-                _entry(name, "bundled checkpoint", _why_unavailable("policies", backend))
+                _entry(name, "bundled checkpoint", _why_unavailable(backends[backend]))
             )
         lists = {
             "policies": checkpoints + _plugins_of("policies"),
