@@ -1,0 +1,118 @@
+"""The recorder's files and decisions, without ROS."""
+
+import errno
+import json
+import os
+import threading
+
+import pytest
+from mcap.reader import make_reader
+from mcap.writer import Writer
+from rosbags.highlevel import AnyReader
+
+import samples
+from policy_node import _mcap
+from policy_node._cli.main import main
+from policy_node.errors import PolicyNodeError
+from policy_train._record.episodes import METADATA, Episodes, missed
+
+IMAGE = "sensor_msgs/msg/Image"
+
+
+@pytest.fixture
+def episodes(tmp_path):
+    return Episodes(tmp_path, samples.profile())
+
+
+def texts(path, topic):
+    """Decoded by the schema in the file, as a viewer does."""
+    with AnyReader([path]) as reader:
+        rows = [(c, data) for c, _, data in reader.messages() if c.topic == topic]
+        return [reader.deserialize(data, c.msgtype).data for c, data in rows]
+
+
+def metadata(path):
+    with path.open("rb") as file:
+        (record,) = make_reader(file).iter_metadata()
+    assert record.name == METADATA
+    return record.metadata
+
+
+def test_episodes_are_numbered_marked_and_discarded(episodes, tmp_path):
+    (tmp_path / "episode_0007.mcap.partial").touch()
+    episodes.set_task("räum auf")
+    for end in (episodes.stop, episodes.discard, lambda: episodes.stop("success")):
+        episodes.start()
+        with pytest.raises(PolicyNodeError, match="already"):
+            episodes.start()
+        end()
+    assert episodes.stop("failure") == "marked episode_0009_failure.mcap"
+    for order in (episodes.stop, episodes.discard):
+        with pytest.raises(PolicyNodeError, match="no episode"):
+            order()
+    names = ["episode_0007.mcap.partial", "episode_0008.mcap", "episode_0009_failure.mcap"]
+    assert sorted(os.listdir(tmp_path)) == names
+    assert texts(tmp_path / names[2], "/policy/task") == ["räum auf"]
+
+
+def test_teleop_is_a_correction_only_after_the_policy_in_the_same_episode(episodes, tmp_path):
+    episodes.start()
+    for source in ("teleop", "policy", "teleop", "teleop"):
+        episodes.set_source(source)
+    assert episodes.stop().endswith("corrections 1")
+    episodes.start()
+    episodes.stop()
+    first, second = (texts(path, "/record/source") for path in sorted(tmp_path.iterdir()))
+    assert first == ["none", "teleop", "policy", "correction", "correction"]
+    assert second == ["teleop"]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"), [(Writer, "add_message"), (Writer, "finish"), (os, "fsync")]
+)
+def test_a_full_disk_costs_only_the_open_episode(episodes, tmp_path, monkeypatch, owner, name):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    episodes.start()
+    episodes.stop()
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, full)
+        episodes.start()
+        with pytest.raises(PolicyNodeError, match="episode_0002 is lost: No space left"):
+            episodes.stop()
+    assert os.listdir(tmp_path) == ["episode_0001.mcap"]
+    with pytest.raises(PolicyNodeError, match="no episode"):
+        episodes.stop("failure")
+    episodes.start()
+    episodes.stop()
+    assert [texts(path, "/record/source") for path in tmp_path.iterdir()] == [["none"]] * 2
+
+
+def test_a_slow_disk_drops_frames_and_counts_them(episodes, tmp_path, monkeypatch):
+    free, add = threading.Event(), Writer.add_message
+    monkeypatch.setattr(Writer, "add_message", lambda *given: free.wait() and add(*given))
+    monkeypatch.setattr(_mcap, "MAX_BACKLOG_BYTES", 3500)
+    episodes.start()
+    for stamp_s in (1.0, 1.1, 1.2, 1.5, 1.6):
+        episodes.put("/camera", IMAGE, bytes(1000), stamp_s)
+    free.set()
+    assert "frames 5, dropped 2, missed 2" in episodes.stop()
+    (path,) = tmp_path.iterdir()
+    assert json.loads(metadata(path)["dropped"]) == {"/camera": 2}
+    with path.open("rb") as file:
+        assert len(list(make_reader(file, validate_crcs=True).iter_messages(["/camera"]))) == 3
+
+
+@pytest.mark.parametrize("stamps_s", [[], [1], [1, 1, 1], [0, 0.09, 0.21, 0.3]])
+def test_jitter_and_still_stamps_miss_nothing(stamps_s):
+    assert missed(stamps_s) == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [(["--auto"], "needs `clock`"), (["--out", "/dev/null/x"], "cannot make the folder")],
+)
+def test_bad_arguments_are_refused(words, said, capsys):
+    assert main(["record", "--profile", "so101", *words]) == 1
+    assert said in capsys.readouterr().err
