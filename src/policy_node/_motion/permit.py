@@ -28,12 +28,14 @@ class Permit:
         self.policy_warning = ""
         self._timeout_s = timeout_s
         self._ran_since_start = False
+        # Only autostart waits for ever, since a simulator may take minutes to show a picture.
+        self._patient = armed
         self._heard_s: float | None = None
         self._policy_gap: str | None = None
         self._gap_since_s = math.inf
 
     def arm(self) -> None:
-        self.armed, self.epoch = True, self.epoch + 1
+        self.armed, self.epoch, self._patient = True, self.epoch + 1, False
         self._ran_since_start, self._gap_since_s = False, math.inf
 
     def disarm(self, cause: str) -> None:
@@ -41,6 +43,7 @@ class Permit:
 
     def note_chunk(self) -> None:
         self.has_run = self._ran_since_start = True
+        self._patient = False
 
     def hear(self, health: Health, text: str, epoch: int | None, now_s: float) -> None:
         self._heard_s = now_s
@@ -63,6 +66,6 @@ class Permit:
                 self.disarm(f"the policy has been silent for {self._timeout_s:g} s")
         gap = sensor_fault or self._policy_gap
         self._gap_since_s = min(self._gap_since_s, now_s) if gap else math.inf
-        if self.armed and self.has_run and now_s - self._gap_since_s >= MAX_GAP_S:
+        if self.armed and not self._patient and now_s - self._gap_since_s >= MAX_GAP_S:
             self.disarm(f"an input was lost for {MAX_GAP_S:g} s ({gap})")
         return gap

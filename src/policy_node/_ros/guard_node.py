@@ -56,7 +56,7 @@ class GuardNode:
             guard.resume(last_command)
         if self._memory.estopped:
             guard.estop("latched before the guard started")
-        self._sensors = Sensors(node, profile, lambda: guard.new_episode(self._sensors.now()))
+        self._sensors = Sensors(node, profile, self._on_time_reversed)
         self._sensors.add_state(profile.joint_names + BASE_POSE * bool(profile.base), self._measure)
         self._locator = None
         if profile.base and self._sensors.odometry:
@@ -106,6 +106,13 @@ class GuardNode:
         if self._locator:
             self._locator.measure(values, self._sensors.now().ros_s)
         self._guard.measure(values)
+
+    def _on_time_reversed(self) -> None:
+        if self._guard.profile.clock or self._node.get_parameter("use_sim_time").value:
+            self._guard.new_episode(self._sensors.now())
+        else:
+            # A real robot has not been reset, and must keep its hold and its grip.
+            self._guard.stop("the system clock stepped back")
 
     def _on_chunk(self, data: bytes) -> None:
         self._offer("a chunk", lambda now_s: messages.read_chunk(data, now_s))

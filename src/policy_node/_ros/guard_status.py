@@ -74,7 +74,9 @@ class GuardStatus:
         self._log_at_s = math.inf
         if self._message.message != self._logged:
             self._logged = self._message.message
-            if self._logged.startswith(("holding", "estopped")) or "(warning: " in self._logged:
+            between_chunks = self._guard.state.source == "policy"
+            stopped = self._logged.startswith(("holding", "estopped")) and not between_chunks
+            if stopped or "(warning: " in self._logged:
                 self._node.get_logger().warning(self._logged)
             else:
                 self._node.get_logger().info(self._logged)

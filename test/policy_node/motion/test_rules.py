@@ -247,6 +247,15 @@ def test_a_new_episode_drops_the_chunk_and_starts_from_the_new_pose():
     assert bench.j1[0] == pytest.approx(-1, abs=1e-3)
 
 
+@pytest.mark.parametrize("autostart", [False, True])
+def test_only_autostart_waits_long_for_a_first_input(autostart):
+    bench = Bench(autostart=autostart)
+    bench.fault = "/camera: no publisher"
+    assert bench.guard.start(bench.now) is None
+    bench.run(5.1)
+    assert bench.guard.permit.armed == autostart
+
+
 def test_a_restarted_guard_is_disarmed_and_keeps_its_grip(tmp_path):
     Memory(tmp_path, ["j1", "j2", "grip"]).keep_command(np.array([0.05, 0, 0]))
     bench = Bench()
