@@ -97,7 +97,7 @@ def test_a_dry_run_plans_from_a_latched_instruction_and_commands_nothing(graph, 
     graph.node.create_publisher(String, "policy/task", LATCHED).publish(String(data="red"))
     chunks = graph.collect(JointTrajectory, "policy/joint_trajectory")
     sent = graph.collect(JointState, "guard/command")
-    attach(dry_run=True, task="yes: 'é' [1")
+    attach(dry_run=True, task="1e3")
     wait_for(lambda: chunks and chunks[-1].points[0].positions[0] == pytest.approx(0.2))
     graph.wait_for_state("running: dry run")
     assert graph.call("policy/reset").success

@@ -68,6 +68,7 @@ def time_inference(source: PolicySource, session: Session, device: str, found: F
     if took_s > source.manifest.timeout_s:
         found.error(f"{timing}: that is over the manifest's timeout_s", Failure.BACKEND)
     elif 2 * took_s > length_s and source.manifest.mode != "sync":
-        found.warn(f"{timing}: the robot will pause. Use longer chunks or mode:=sync")
+        other = "a faster device" if source.manifest.drives else "mode:=sync"
+        found.warn(f"{timing}: the robot will pause. Use longer chunks or {other}")
     else:
         found.ok(timing)

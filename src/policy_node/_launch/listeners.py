@@ -45,11 +45,8 @@ class Listeners:
         token = os.environ.get(TOKEN_VARIABLE, "")
         if self.token_file:
             try:
-                with (
-                    Path(self.token_file)
-                    .expanduser()
-                    .open(encoding="utf-8-sig", errors="replace") as file
-                ):
+                path = Path(os.path.expanduser(self.token_file))
+                with path.open(encoding="utf-8-sig", errors="replace") as file:
                     token = file.read(1024).strip()
             except OSError as error:
                 raise PolicyNodeError(f"token_file:= cannot be read: {error.strerror}") from None

@@ -14,7 +14,6 @@ from launch import Action, LaunchContext
 from launch.actions import EmitEvent, LogInfo
 from launch.events import Shutdown
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from policy_node import _dds, _interpreter, _resources
 from policy_node.errors import PolicyNodeError
@@ -90,6 +89,10 @@ class Stack:
     ) -> Node:
         """`restart_with` changes parameters for a restart. Without it, the launch ends with it."""
         failure = self.scratch / f"{executable}.failure"
+        # JSON quotes every text, so that ROS does not read `task:=1e3` as a number.
+        settings = self.scratch / f"{executable}.yaml"
+        document = {"/**": {"ros__parameters": dict(parameters)}}
+        settings.write_text(json.dumps(document, ensure_ascii=False))
 
         def on_exit(event: Any, context: LaunchContext) -> list[Action]:
             if context.is_shutdown:
@@ -110,8 +113,7 @@ class Stack:
             package="policy_node",
             executable=executable,
             namespace=self.namespace,
-            # Without its type, a value such as `task:=yes` would be read as YAML.
-            parameters=[{k: ParameterValue(v, value_type=type(v)) for k, v in parameters.items()}],
+            parameters=[settings],
             env=self._environment
             | {
                 _interpreter.FAILURE_FILE: str(failure),
