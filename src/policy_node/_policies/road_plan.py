@@ -41,7 +41,7 @@ def line_ahead(route: Rows) -> Rows:
         line = np.vstack([(0, 0), line])
     distances = _distances(line)
     count = int(min(distances[-1], _LONGEST_M) / _STEP_M) + 1
-    line = _at(line, distances, np.asarray(np.arange(count) * _STEP_M))
+    line = _at(line, distances, np.asarray(np.arange(count) * _STEP_M, np.float64))
     return line if len(line) > 1 else np.empty((0, 2))
 
 
