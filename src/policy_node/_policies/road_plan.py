@@ -1,13 +1,13 @@
 """The geometry of `road_follow`: from a line to drive along to timed waypoints."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from policy_node._planar import headings
 
 Rows = NDArray[np.float64]
 
-KNOTS_M = np.arange(0.0, 41.0, 4.0)
+KNOTS_M = np.arange(0, 41, 4, np.float64)
 """Where along the route the network says how far aside the road lies."""
 _STEP_M = 1.0
 _LONGEST_M = 200.0
@@ -18,8 +18,8 @@ _ACCELERATION, _BRAKING, _HARD_BRAKING, _CORNERING = 2.0, 1.5, 3.5, 2.5
 _MERGING_S, _LEAST_MERGING_M = 1.2, 8.0
 
 
-def _at(line: Rows, distances: Rows, wanted: Rows) -> Rows:
-    return np.column_stack([np.interp(wanted, distances, part) for part in line.T])
+def _at(line: Rows, distances: Rows, wanted: ArrayLike) -> Rows:
+    return np.column_stack([np.interp(np.asarray(wanted), distances, part) for part in line.T])
 
 
 def _distances(line: Rows) -> Rows:
@@ -41,7 +41,7 @@ def line_ahead(route: Rows) -> Rows:
         line = np.vstack([(0, 0), line])
     distances = _distances(line)
     count = int(min(distances[-1], _LONGEST_M) / _STEP_M) + 1
-    line = _at(line, distances, np.asarray(np.arange(count) * _STEP_M, np.float64))
+    line = _at(line, distances, np.arange(count) * _STEP_M)
     return line if len(line) > 1 else np.empty((0, 2))
 
 
