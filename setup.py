@@ -55,6 +55,13 @@ setup(
             "record = policy_train._record.cli",
             "rollout = policy_sim._rollout.cli",
             "serve = policy_node._cli.serve",
+            "train = policy_train._pipeline.cli",
+        ],
+        "policy_node.adapters": [
+            "native = policy_train._native:NativeAdapter",
+            "act = policy_train._lerobot:LeRobotAdapter",
+            "diffusion = policy_train._lerobot:LeRobotAdapter",
+            "smolvla = policy_train._lerobot:LeRobotAdapter",
         ],
         "policy_node.hal_drivers": [
             "ros = hal_bridge._ros.driver:RosDriver",

@@ -1,0 +1,48 @@
+"""Gradient descent that ends on time."""
+
+import time
+from collections.abc import Callable
+
+from torch import Tensor, nn
+from torch.optim.lr_scheduler import LRScheduler
+
+from policy_train.adapter import report_progress
+
+_REPORTS = 100
+
+
+def descend(
+    schedule: LRScheduler,
+    loss: Callable[[], Tensor],
+    steps: int,
+    seconds: float,
+    *,
+    max_norm: float | None = None,
+    phase: str = "",
+) -> int:
+    """Returns the steps taken. If time is short the schedule runs faster, so it is always finished.
+
+    The loss of a named `phase` is shown, and left out of the curve.
+    """
+    optimiser, began_s, recent = schedule.optimizer, time.monotonic(), []
+    step = reported = 0
+    while schedule.last_epoch < steps:
+        value = loss()
+        optimiser.zero_grad()
+        value.backward()
+        if max_norm:
+            nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], max_norm)
+        optimiser.step()
+        step += 1
+        recent.append(value.item())
+        done = min(1, max(step / steps, (time.monotonic() - began_s) / max(seconds, 1)))
+        while schedule.last_epoch < round(done * steps):
+            schedule.step()
+        if int(done * _REPORTS) > reported:
+            reported, mean, total = int(done * _REPORTS), sum(recent) / len(recent), step / done
+            shown: dict[str, str | float] = {"loss": mean}
+            if phase:
+                shown = {"note": f"{phase}, loss {mean:.4g}"}
+            report_progress(step=step, total=round(total), **shown)
+            recent.clear()
+    return step
