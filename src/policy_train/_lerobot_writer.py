@@ -80,10 +80,12 @@ def _write(
     root: Path, manifest: Manifest, episodes: Iterable[Iterable[Step]], video: bool
 ) -> list[int]:
     os.environ.setdefault("SVT_LOG", "1")  # or the encoder prints its settings for each episode
+    import av.logging
     from datasets import disable_progress_bars
     from lerobot.datasets import LeRobotDataset
 
     disable_progress_bars()
+    av.logging.set_libav_level(av.logging.ERROR)
     features: dict[str, Any] = {CORRECTION: {"dtype": "bool", "shape": (1,), "names": None}}
     for key, columns in ((STATE, manifest.state), (ACTION, manifest.actions)):
         if names := [column.name for column in columns]:

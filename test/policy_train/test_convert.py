@@ -121,7 +121,19 @@ def test_frames_follow_a_slow_simulator_s_clock_and_its_resets(tmp_path):
     episodes, replay = replayed(write_bag(tmp_path / "a", slow, 4), profile)
     assert replay.breaks == ["the simulator was reset, at 2.0 s"]
     for episode in episodes:
-        assert np.diff(states(episode)) == pytest.approx([0.1] * 7, abs=0.011)
+        assert np.diff(states(episode)) == pytest.approx([0.1] * 8, abs=0.011)
+
+
+def test_a_command_from_before_a_reset_is_no_action(tmp_path):
+    def backlog(time_s):
+        """The recorder was busy saving, so the clock has run on when the old command is read."""
+        clock = make("rosgraph_msgs/Clock", stamp(time_s and time_s + 0.3))
+        old = {"/joint_command": joints(0, -2) if time_s == 0.02 else None}
+        return {"/clock": clock} | arm(time_s) | (old if time_s < 0.4 else {})
+
+    profile = samples.ARM | {"clock": {"topic": "/clock"}}
+    (steps,), _ = replayed(write_bag(tmp_path / "a", backlog), profile)
+    assert min(step.action[0] for step in steps) > 0.9
 
 
 def test_arrays_and_twists_are_actions_and_a_twist_expires(tmp_path):

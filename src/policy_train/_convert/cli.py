@@ -87,7 +87,7 @@ def _reported(replays: list["Replay"]) -> Iterator[Iterator["Step"]]:
             count += 1
             yield episode
         notes = [f"episodes {count}" if count else f"left out: {replay.lacking}"]
-        notes += [f"the recorder lost {replay.bag.lost} frames"] * bool(replay.bag.lost)
+        notes += [f"frames dropped or missed {replay.bag.lost}"] * bool(replay.bag.lost)
         print(f"{replay.bag.path.name}: {', '.join(notes)}", flush=True)
         for why in replay.breaks:
             print(f"  cut: {why}")

@@ -19,7 +19,7 @@ from policy_train._record.episodes import SOURCE, STRING, TASK, resolve
 from .bags import Bag
 from .commands import Commands
 
-# Commands this soon after a simulator's reset were meant for the episode before.
+# Commands that arrive this soon after a simulator's reset were meant for the episode before.
 _IN_FLIGHT_S = 0.15
 _LEAP_S = 30.0
 
@@ -46,6 +46,7 @@ class Replay:
         self._sensors: dict[str, tuple[Sensor[Any], Callable[[Any, float], None]]] = {}
         self._state: dict[str, float] = {}
         self._source = ""
+        self._deaf_until_s = 0.0
         self._tick_s: float | None = None
         self._before: tuple[Observation, bool] | None = None
         self._clock = profile.clock and ClockSensor(profile.clock)
@@ -110,13 +111,16 @@ class Replay:
             (sensor, put), restarts = self._sensors[topic], clock and clock.restarts
             if (value := sensor.push(data, now_s)) is not None:
                 put(value, self._time_s(now_s))
-            if clock and clock.restarts != restarts:
+            # A recording may begin with the reset itself.
+            begins = sensor is clock and sensor.received == 1 and self._time_s(now_s) < 1
+            if begins or (clock and clock.restarts != restarts):
+                self._deaf_until_s = now_s + _IN_FLIGHT_S
                 self._break("the simulator was reset", now_s)
                 session.reset()
                 if self._commands:
                     self._commands.clear()
         elif self._commands and topic in self._commands.routes:
-            if not clock or clock.time_s(now_s) >= _IN_FLIGHT_S:
+            if now_s >= self._deaf_until_s:
                 self._commands.push(topic, data, now_s)
         elif self._texts[topic] == TASK:
             session.task = self._task or Reader(data).text() or session.manifest.task
