@@ -26,8 +26,8 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _ending = Future()
 
 
-class Finished(Exception):
-    """Raise this in a steady timer's callback to end the node with exit code 0."""
+class Finished(BaseException):
+    """Ends the node with exit code 0, from a steady timer. Like an interrupt, it is no error."""
 
 
 class Program(Protocol):

@@ -10,7 +10,7 @@ def output_path(name: str, text: str) -> Path | None:
     """None for no file. Finding a problem now saves losing a whole run to it."""
     if not text:
         return None
-    path = Path(text).expanduser()
+    path = Path(os.path.expanduser(text))
     if os.path.isdir(path):
         problem = "it is a folder"
     elif not os.path.isdir(path.parent):

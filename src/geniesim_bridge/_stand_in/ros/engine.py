@@ -17,10 +17,10 @@ from policy_node._ros.runner import LATCHED, Finished, steady_timer
 from policy_node.errors import Failure, PolicyNodeError
 from policy_sim._report import EpisodeResult, write_report
 from policy_sim.contract import EpisodeSpec, SimulatorObservation
+from policy_sim.ros._referee import Referee
 
 from .. import spectator
 from ..cameras import Views
-from ..referee import Referee
 from ..simulator import PickPlace
 from ..worker import Worker
 from . import camera

@@ -5,9 +5,9 @@ from rclpy.node import Node
 from policy_node._ros.runner import Program, parameter, run_node
 from policy_node.errors import PolicyNodeError
 from policy_sim.contract import SimulatorContext
+from policy_sim.ros._parameters import output_path, parse_options
 
 from .. import create
-from ..parameters import output_path, parse_options
 
 
 def main(arguments: list[str]) -> int:

@@ -1,6 +1,6 @@
-from geniesim_bridge._stand_in.referee import Referee
 from policy_sim._report import EpisodeResult
 from policy_sim.contract import ControlTransition
+from policy_sim.ros._referee import Referee
 
 GOING = ControlTransition(None)
 WON = ControlTransition(None, done=True, success=True, reason="won")
