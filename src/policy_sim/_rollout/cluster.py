@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import signal
 import tempfile
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -87,8 +88,12 @@ class Cluster:
     def __init__(self, settings: Settings, stack: contextlib.ExitStack) -> None:
         """Ray lasts as long as `stack`."""
         _plugins.require({"ray": "ray"})
-        address = settings.ray_address
-        stack.enter_context(_remote_ray(address) if address else local_ray(settings.workers))
+        address, cpus = settings.ray_address, settings.workers * settings.threads
+        on_terminate = signal.getsignal(signal.SIGTERM)
+        stack.enter_context(_remote_ray(address) if address else local_ray(cpus))
+        # Ray's own handler aborts the process, with no report and with its agents left running.
+        with contextlib.suppress(ValueError):  # off the main thread, where it has set none
+            signal.signal(signal.SIGTERM, on_terminate)
         import ray
 
         self._ray: Any = ray
@@ -96,9 +101,8 @@ class Cluster:
         gpus = ray.cluster_resources().get("GPU", 0) * (settings.device != "cpu")
         per_gpu = -(-settings.workers // gpus) if gpus else 0
         self._class = self._ray.remote(
-            num_cpus=settings.threads if address else 1,
+            num_cpus=settings.threads,  # from which Ray sets OMP_NUM_THREADS
             num_gpus=1e4 // per_gpu / 1e4 if gpus else 0,
-            runtime_env={"env_vars": {"OMP_NUM_THREADS": str(settings.threads)}},
         )(_Actor)
         self._idle: list[Any] = []
         self._starting: dict[Any, Any] = {}

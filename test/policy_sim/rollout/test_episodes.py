@@ -166,3 +166,8 @@ def test_the_bundled_arm_policy_keeps_ninety_percent_at_200_ms():
     report = rollout(Settings(sim="g2_pick_place", policy="g2_pick_place", latency_ms=[200]))
     assert report["count"] == 10
     assert report["success_rate"] >= 0.9
+
+
+def test_the_bundled_driving_policy_gets_its_route_and_reaches_the_goal():
+    report = rollout(Settings(sim="road", policy="road_follow", episodes=1))
+    assert report["episodes"][0]["reason"] == "reached the goal"

@@ -50,8 +50,9 @@ def test_an_extension_gets_its_options_and_the_users_paths(toys, tmp_path, monke
     assert isinstance(create_simulator("gantry", extensions=["gantry"]), Expert)
 
 
-def test_the_stand_in_conforms():
-    check_simulator("g2_pick_place", steps=1)
+@pytest.mark.parametrize("name", ["g2_pick_place", "road"])
+def test_our_own_simulators_conform(name):
+    check_simulator(name, steps=1)
 
 
 def _twisted(**changes):

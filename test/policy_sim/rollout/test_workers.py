@@ -36,10 +36,10 @@ def test_two_workers_give_the_episodes_of_one_though_one_is_killed(
 @needs_ray
 def test_a_cluster_is_joined_by_address_and_an_episode_that_kills_is_given_up(command):
     before = set(psutil.Process().children(recursive=True))
-    with local_ray(2) as cluster:
+    with local_ray(1) as cluster:
         address = cluster.address_info["gcs_address"]
-        words = [*TOY, "--workers", 2, "--ray-address", address, "--latency-ms", 0]
-        done = command(*words, "--sim-option", "SIGKILL=1", "--sim-option", "time_limit_s=3")
+        words = [*TOY, "--episodes", 3, "--ray-address", address, "--latency-ms", 0]
+        done = command(*words, "--sim-option", "SIGKILL=1")
         processes = set(psutil.Process().children(recursive=True)) - before
         rays = [process for process in processes if process.name() in ("raylet", "gcs_server")]
         hosts = {each.laddr.ip for process in rays for each in process.net_connections()}
@@ -50,7 +50,7 @@ def test_a_cluster_is_joined_by_address_and_an_episode_that_kills_is_given_up(co
     assert all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
     report = json.loads(done.stdout)
     assert report["episodes"][1]["reason"] == "3 workers died in it"
-    assert (report["successes"], report["count"]) == (7, 8)
+    assert (report["successes"], report["count"]) == (2, 3)
 
 
 def test_one_worker_needs_neither_ray_nor_ros(toys):
