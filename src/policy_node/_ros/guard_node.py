@@ -47,6 +47,7 @@ class GuardNode:
         dry_run = parameter(node, "dry_run", False)
         self._node = node
         self._period_s = 1 / profile.command_rate_hz
+        self._ticked_s = 0.0
         self._guard = guard = Guard(
             profile, autostart=parameter(node, "autostart", False), dry_run=dry_run
         )
@@ -94,7 +95,7 @@ class GuardNode:
 
     def _tick(self) -> None:
         now = self._sensors.now()
-        fault = self._sensors.fault(now)
+        self._ticked_s, fault = now.steady_s, self._sensors.fault(now)
         if fault and self._outputs.joints_unheard():
             self._guard.lose_driver()
         output = self._guard.tick(now, fault)
@@ -149,10 +150,17 @@ class GuardNode:
 
     def _on_teleop_joints(self, message: JointState) -> None:
         self._guard.teleop_joints(message.name, message.position, self._sensors.now())
+        self._tick_early()
 
     def _on_teleop_twist(self, message: Twist) -> None:
         twist = (message.linear.x, message.linear.y, message.angular.z)
         self._guard.teleop_twist(twist, self._sensors.now())
+        self._tick_early()
+
+    def _tick_early(self) -> None:
+        """Answer teleop at once, without letting a flood of it flood the robot."""
+        if time.monotonic() - self._ticked_s > self._period_s / 4:
+            self._tick()
 
     def _estop(self, origin: str) -> str | None:
         self._guard.estop(f"by {origin}")

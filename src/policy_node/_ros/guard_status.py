@@ -72,7 +72,8 @@ class GuardStatus:
 
     def _log(self) -> None:
         self._log_at_s = math.inf
-        if self._message.message != self._logged:
+        # A stream of teleop targets flips between running and holding, and the latter says it all.
+        if self._message.message not in (self._logged, "running: teleop"):
             self._logged = self._message.message
             between_chunks = self._guard.state.source == "policy"
             stopped = self._logged.startswith(("holding", "estopped")) and not between_chunks
