@@ -117,3 +117,18 @@ def test_a_token_and_a_driver_without_a_guard(graph, page, addresses):
     logs = [path.read_text() for path in graph.folder.rglob("*.log")]
     assert len(logs) > 1
     assert token not in "".join(logs)
+
+
+def test_the_recorder_s_buttons_save_an_episode(stack, console, tmp_path):
+    expect(console.locator("#record")).to_be_hidden()
+    profile = stack.graph.folder / "robot.yaml"
+    recorder = stack.graph.start(
+        "ros2", "policy", "record", "--profile", profile, "--out", tmp_path
+    )
+    expect(console.locator("#recorded")).to_contain_text("ready")
+    wait_for(lambda: stack.graph.call("record/start").success)
+    for button, answer in (("Discard", "discarded"), ("Record", "recording"), ("Success", "saved")):
+        console.get_by_role("button", name=button).click()
+        expect(console.locator("#recorded")).to_contain_text(answer)
+    assert recorder.interrupt() == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["episode_0001_success.mcap"]

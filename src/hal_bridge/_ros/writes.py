@@ -11,7 +11,10 @@ from policy_node.profile import Profile
 
 TWISTS = (TYPES["Twist"], TYPES["TwistStamped"])
 _JOINTS = (TYPES["JointState"], TYPES["Float64MultiArray"], TYPES["JointTrajectory"])
-_SERVICES = ("policy/start", "policy/stop", "policy/reset", "guard/estop", "guard/release")
+_SERVICES = (
+    *("policy/start", "policy/stop", "policy/reset", "guard/estop", "guard/release"),
+    *("record/start", "record/stop", "record/success", "record/failure", "record/discard"),
+)
 # In any namespace, since another robot's guard deserves the same.
 _GUARDED = (
     *("/policy/joint_trajectory", "/policy/path", "/policy/status"),

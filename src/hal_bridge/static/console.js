@@ -2,7 +2,7 @@
 
 import { driveByKeys } from "./keys.js";
 import { Link, query } from "./link.js";
-import { $, drawChunk, fixed, jointRow, make, picture, showStatus } from "./panels.js";
+import { $, drawChunk, fades, fixed, jointRow, make, picture, showStatus } from "./panels.js";
 
 const SILENT_MS = 1500;
 const GUARD_SILENT_MS = 3000;
@@ -94,6 +94,7 @@ function showCamera(topic, caption, className) {
 function onRos(frame) {
   if (frame.op === "publish") streams.get(frame.topic)?.show(frame.msg);
   else if (frame.op === "status") notice(frame.msg);
+  else if (frame.id === "record" && !frame.result) notice(frame.values);
   else if (frame.id === "topics" && frame.result) {
     for (const topic of frame.values.topics) {
       const [, namespace, name] = topic.match(/^(.*)\/policy\/seen\/(\w+)\/compressed$/) ?? [];
@@ -130,6 +131,14 @@ subscribe("/diagnostics", "diagnostic_msgs/DiagnosticArray", 0, ({ status }) => 
   const ours = ["guard", "policy"].map((node) => `${site?.namespace}/${node}`);
   status.filter(({ name }) => ours.includes(name.split(":")[0])).forEach(showStatus);
 });
+const recorderHeard = fades($("record"), GUARD_SILENT_MS);
+subscribe("record/state", "std_msgs/String", 0, ({ data }) => {
+  [$("record").hidden, $("recorded").textContent] = [false, data];
+  recorderHeard();
+});
+for (const button of $("record").querySelectorAll("button")) {
+  button.onclick = () => ros.send({ op: "call_service", id: "record", service: `record/${button.value}` });
+}
 
 const letGo = driveByKeys(
   () => connected() && capabilities.drive !== "none" && !telemetry.estop,
