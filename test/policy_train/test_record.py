@@ -111,7 +111,11 @@ def test_jitter_and_still_stamps_miss_nothing(stamps_s):
 
 @pytest.mark.parametrize(
     ("words", "said"),
-    [(["--auto"], "needs `clock`"), (["--out", "/dev/null/x"], "cannot make the folder")],
+    [
+        (["--auto"], "needs `clock`"),
+        (["--out", "/dev/null/x"], "cannot make the folder"),
+        (["--namespace", "a-b"], "no namespace"),
+    ],
 )
 def test_bad_arguments_are_refused(words, said, capsys):
     assert main(["record", "--profile", "so101", *words]) == 1

@@ -5,6 +5,7 @@ The services record/start, stop, success, failure and discard do the same, and s
 """
 
 import os
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def run(arguments: Namespace) -> int:
     if arguments.episodes < 0:
         raise PolicyNodeError("--episodes cannot be negative")
     namespace = resolve("", arguments.namespace).rstrip("/") or "/"
+    if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII):
+        raise PolicyNodeError(f"'{namespace}' is no namespace: use letters, digits, '_' and '/'")
     try:
         from policy_node._ros.runner import run_node
 

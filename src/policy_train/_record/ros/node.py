@@ -42,6 +42,7 @@ class RecorderNode:
         self._sensors = Sensors(node, profile.model_copy(update={"clock": None}), lambda: None)
         self._clock = profile.clock and ClockSensor(profile.clock)
         self._restarts = 0
+        self._policy_task = ""
         for sensor in (
             self._clock,
             profile.joint_states and JointSensor(profile.joint_states, profile.joint_names),
@@ -101,8 +102,10 @@ class RecorderNode:
         """An instruction from `task:=` or from the manifest is published nowhere else."""
         policy = self._node.resolve_topic_name("policy")
         for status in array.status:
-            if status.name == policy and not self._episodes.task:
-                self._episodes.set_task(values_of(status).get("task", ""))
+            if status.name == policy and (task := values_of(status).get("task")):
+                if not self._episodes.task or self._policy_task not in ("", task):
+                    self._episodes.set_task(task)
+                self._policy_task = task
 
     def _start(self) -> str:
         if fault := self._sensors.fault(self._sensors.now()):
