@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import pytest
 
-from policy_node import _resources
 from policy_node._planar import to_base
 from policy_node.errors import PolicyNodeError
 from policy_node.loading import find_policy
@@ -17,7 +16,6 @@ from policy_sim._road.simulator import FRONT
 from policy_sim.contract import EpisodeSpec
 from policy_sim.loading import create_simulator
 from policy_sim.testing import check_simulator
-from policy_train._road_follow.__main__ import main as train
 
 ROOT = Path(__file__).parents[2]
 PROFILE = load_profile("road")
@@ -125,13 +123,6 @@ def test_a_manifest_that_does_not_fit_the_weights_is_refused():
     views = (source.manifest.cameras[0].model_copy(update={"width": 96}),)
     with pytest.raises(PolicyNodeError, match="no road network for 96x48"):
         replace(source, manifest=source.manifest.model_copy(update={"cameras": views})).load("cpu")
-
-
-def test_the_training_command_writes_a_checkpoint_like_the_bundled_one(tmp_path):
-    train(["--out", str(tmp_path), "--effort", "0.001", "--episodes", "0"])
-    bundled = _resources.bundled("policies")["road_follow"]
-    assert (tmp_path / "manifest.yaml").read_text() == (bundled / "manifest.yaml").read_text()
-    assert (bundled / "model.safetensors").stat().st_size < 5e6
 
 
 def test_the_example_drives_and_draws(tmp_path, capsys):

@@ -5,7 +5,6 @@ from policy_node.loading import find_policy
 from policy_node.profile import load_profile
 from policy_sim._episode import run_episode
 from policy_sim.contract import SimulatorContext
-from policy_train._pick_place.__main__ import main
 
 PROFILE = load_profile("scene_pnp_g2_op")
 
@@ -26,9 +25,3 @@ def test_the_bundled_policy_succeeds_through_the_guard(seed, latency_s):
 
 def test_the_bundled_policy_needs_its_camera():
     assert not bundled_episode(1, 0.2, blackout="true", time_limit_s="8").success
-
-
-def test_training_leaves_a_checkpoint_laid_out_like_the_bundled_one(tmp_path):
-    main(["--out", str(tmp_path), "--effort", "0.001", "--episodes", "0"])
-    trained = find_policy(str(tmp_path), PROFILE).load("cpu")
-    assert trained.manifest == find_policy("g2_pick_place", PROFILE).manifest

@@ -1,5 +1,6 @@
-"""Success on unseen seeds, through the session and the guard, as conditions get worse."""
+"""A pick-and-place policy's success, through the session and the guard, as conditions get worse."""
 
+import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,10 +9,11 @@ import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
+from policy_node.loading import find_policy
 from policy_node.policy import Observation, Policy
-from policy_node.profile import Profile
+from policy_node.profile import load_profile
 from policy_sim._episode import run_episode
-from policy_sim.contract import Simulator
+from policy_sim.loading import create_simulator
 
 Spoil = Callable[[NDArray[np.uint8]], NDArray[np.uint8]]
 
@@ -32,12 +34,19 @@ _CONDITIONS: list[tuple[str, float, Spoil]] = [
 ]
 
 
-def evaluate(simulator: Simulator, profile: Profile, policy: Policy, episodes: int) -> None:
-    """Print one line for each condition, on the seeds from 0."""
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--policy", default="g2_pick_place")
+    parser.add_argument("--episodes", type=int, default=50, help="on the seeds from 0")
+    arguments = parser.parse_args()
+    simulator, episodes = create_simulator("g2_pick_place"), arguments.episodes
+    profile = load_profile(simulator.profile)
+    policy = find_policy(arguments.policy, profile).load("cpu")
     for name, latency_s, spoil in _CONDITIONS:
         spoilt = _Spoilt(policy, spoil)
         results = [run_episode(simulator, profile, spoilt, s, latency_s) for s in range(episodes)]
         print(f"{name}: {sum(result.success for result in results)} of {episodes}", flush=True)
+    simulator.close()
 
 
 class _Spoilt(Policy):
@@ -49,3 +58,7 @@ class _Spoilt(Policy):
         (seen,) = batch
         images = {key: self._spoil(history[-1])[None] for key, history in seen.images.items()}
         return self._policy.infer([replace(seen, images=images)])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,0 @@
-"""Trains the bundled policy `g2_pick_place`: python -m policy_train._pick_place --out FOLDER."""

@@ -1,1 +1,0 @@
-"""Trains the bundled policy `road_follow`."""

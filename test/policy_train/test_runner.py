@@ -1,0 +1,154 @@
+"""The runner's decisions, with an adapter whose commands only print what a test has scripted."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from policy_node.errors import PolicyNodeError
+from policy_train._pipeline import runner, watch
+from policy_train._pipeline.diagnosis import diagnose
+from policy_train._pipeline.record import Iteration
+from policy_train.adapter import Adapter, Options, Remedy
+
+
+class Scripted(Adapter):
+    min_free_gb = 1e-6
+    settings = {"steps": 10, "learning_rate": 1}  # noqa: RUF012
+    remedies = {  # noqa: RUF012
+        Remedy.MORE_DATA: {"steps": 2},
+        Remedy.LOWER_LEARNING_RATE: {"learning_rate": 0.5},
+    }
+
+    def __init__(self, successes, final=50, loss=lambda job: 1.0, collect="true"):
+        self.successes, self.final, self.loss, self.script = successes, final, loss, collect
+        self.jobs = {}
+
+    def collect(self, job):
+        self.jobs[job.file.stem] = job
+        return ["sh", "-c", self.script]
+
+    def validate(self, job):
+        return ["echo", "Traceback (most recent call last): of no consequence"]
+
+    def train(self, job):
+        self.jobs[job.file.stem] = job
+        lines = [json.dumps({"step": step, "loss": self.loss(job)}) for step in range(8)]
+        script = 'mkdir "$0"; touch "$0/manifest.yaml"; printf "bar\\rPIPELINE_PROGRESS %s\\n" "$@"'
+        return ["sh", "-c", script, str(job.out / "checkpoint"), *lines]
+
+    def evaluate(self, job):
+        self.jobs[job.file.stem] = job
+        good = self.final if job.final else self.successes[int(job.out.name) - 1]
+        episodes = [{"success": seed < good, "reason": "<b>late"} for seed in range(50)]
+        score = {"success_rate": good / 50, "successes": good, "count": 50, "episodes": episodes}
+        return ["echo", "PIPELINE_RESULT", json.dumps({"ok": True, **score})]
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    monkeypatch.setattr(watch, "_POLL_S", 0.005)
+
+    def run(adapter, **options):
+        monkeypatch.setattr(runner, "checked_adapter", lambda _: adapter)
+        return runner.Runner(tmp_path, Options(sim="scripted", **options)).run()
+
+    return run
+
+
+def test_the_best_checkpoint_is_kept_started_from_and_scored(train, tmp_path):
+    record = train(adapter := Scripted([10, 30, 20, 25], final=29))
+    assert (record.status, record.best_iteration) == ("target_missed", 2)
+    assert "no allowed remedy is left" in record.message
+    assert [(each.remedy, *each.settings.values()) for each in record.iterations] == [
+        (None, 10, 1),
+        ("more_data", 20, 1),
+        ("more_data", 20, 1),
+        ("lower_learning_rate", 10, 0.5),
+    ]
+    assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["2", "4"]
+    best = (tmp_path / "best").resolve()
+    assert adapter.jobs["4-train"].checkpoint == adapter.jobs["4-final"].checkpoint == best
+    assert "4-collect" not in adapter.jobs
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;late" in page
+    assert "<b>late" not in page
+
+
+@pytest.mark.parametrize(("final", "status"), [(45, "target_met"), (44, "target_missed")])
+def test_only_the_final_score_decides(train, final, status):
+    record = train(Scripted([45, 49], final))
+    assert (len(record.iterations), record.status) == (2, status)
+
+
+def test_a_larger_budget_goes_on_and_is_scored_on_new_seeds(train):
+    adapter = Scripted([10, 50])
+    assert "time budget ran out" in train(adapter, budget_minutes=0.2).message
+    assert adapter.jobs["1-collect"].left_s < 12
+    assert train(adapter).best_iteration == 2
+    seeds = sorted(job.first_seed for name, job in adapter.jobs.items() if "train" not in name)
+    assert seeds == [500_000, 500_000, 601_000, 602_000, 1_000_000, 1_020_000]
+    with pytest.raises(PolicyNodeError, match="was started with seed 0"):
+        train(adapter, seed=1)
+
+
+def test_a_diverged_model_is_dropped_for_a_lower_learning_rate(train):
+    adapter = Scripted([50, 50], loss=lambda job: 1.0 if job.remedy else float("nan"))
+    first, second = train(adapter).iterations
+    assert "evaluate" not in first.stages
+    assert (second.started_from, second.settings["learning_rate"]) == (None, 0.5)
+
+
+def test_a_filling_disk_ends_the_run_with_its_best(train, tmp_path, monkeypatch):
+    def usage(_):
+        return SimpleNamespace(free=0 if (tmp_path / "best").exists() else 1e12)
+
+    monkeypatch.setattr(watch.shutil, "disk_usage", usage)
+    record = train(Scripted([10], final=10))
+    assert "only 0.0 GB of disk" in record.message
+    assert record.best_iteration == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("echo no camera; exit 7", "exit code 7, after: no camera"),
+        ("""echo 'PIPELINE_RESULT {"ok": false, "error": "no expert"}'""", "failed: no expert"),
+        ("kill -9 0", "it was killed"),
+    ],
+)
+def test_a_failed_stage_says_why_and_is_run_again(train, tmp_path, script, message):
+    with pytest.raises(PolicyNodeError, match=message):
+        train(Scripted([], collect=script))
+    assert json.loads((tmp_path / "run.json").read_text())["status"] == "failed"
+    assert train(Scripted([50])).status == "target_met"
+
+
+def test_a_hanging_stage_is_stopped(train, monkeypatch):
+    monkeypatch.setattr(watch, "_GRACE_S", 0)
+    with pytest.raises(PolicyNodeError, match="far past its time"):
+        train(Scripted([], collect="sleep 600"), budget_minutes=0.001)
+
+
+def test_a_folder_of_other_files_is_left_alone(train, tmp_path):
+    (tmp_path / "work").mkdir()
+    with pytest.raises(PolicyNodeError, match="holds other files"):
+        train(Scripted([50]))
+    assert (tmp_path / "work").exists()
+
+
+@pytest.mark.parametrize(
+    ("losses", "failed", "allowed", "choice"),
+    [
+        ([4, 3, 2, 3], True, Remedy, "lower_learning_rate"),
+        ([4, 3, 2, 1], True, Remedy, "corrective_demonstrations"),
+        ([4, 3, 2, 1], False, Remedy, "train_longer"),
+        ([4, 2, 2, 2], True, [Remedy.TRAIN_LONGER, Remedy.MORE_DATA], "more_data"),
+        ([4, 2, 2, 2], True, [Remedy.TRAIN_LONGER], None),
+    ],
+)
+def test_diagnosis(losses, failed, allowed, choice):
+    score = {"success_rate": 0, "episodes": [{"success": not failed, "reason": "timeout"}]}
+    fields = {"number": 1, "remedy": None, "settings": {}, "started_from": None}
+    iteration = Iteration(**fields, stages={"evaluate": score}, losses=list(enumerate(losses)))
+    assert diagnose([iteration], list(allowed)).choice == choice
