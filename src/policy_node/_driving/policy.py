@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from policy_node import _plugins
 from policy_node._driving import compose, needs
 from policy_node._driving.config import DriverConfig
 from policy_node._driving.families import AUTOE2E
@@ -25,7 +26,8 @@ _DEFAULT_HISTORY = 16
 
 
 class PresetPolicy(Policy):
-    requires = {"torch": "torch", "scipy": "scipy"}  # noqa: RUF012
+    # SciPy is among what `check` lists as missing, so that a preset is validated without it.
+    requires = {"torch": "torch"}  # noqa: RUF012
 
     @classmethod
     def describe(cls, source: str, profile: Profile) -> Manifest:
@@ -135,6 +137,7 @@ class PresetPolicy(Policy):
 
 
 def _model_class(config: DriverConfig) -> Any:
+    _plugins.require({"scipy": "scipy"})
     from policy_node._driving import hosted, presets
 
     name = config.model.model_type

@@ -138,14 +138,18 @@ def test_a_plugins_preset_is_composed_as_hydra_does():
     assert list(ours.inference.use_cameras) == theirs.inference.use_cameras
 
 
-def test_listing_gives_reasons_and_imports_no_model():
+def test_listing_imports_no_model_and_check_needs_no_scipy():
     script = (
         "import sys; from policy_node._driving import presets; found = presets.available(); "
         "assert found['acme_mock'] == found['acme_older'] == '', found; "
         "assert 'alpasim.models' in found['vavam']; "
         "assert not {'acme_configs', 'road_follow', 'policy_node'} & set(found); "
-        "assert not {'torch', 'scipy', 'cv2', 'acme'} & set(sys.modules)"
+        "assert not {'torch', 'scipy', 'cv2', 'acme'} & set(sys.modules)\n"
+        "sys.modules['scipy'] = None; from argparse import ArgumentParser\n"
+        "from policy_node._cli import check; check.add_arguments(parser := ArgumentParser())\n"
+        "for name in 'vavam', 'autoe2e', 'acme_mock':\n"
+        "    check.run(parser.parse_args(['--policy', name]))"
     )
-    subprocess.run(
-        [sys.executable, "-c", script], check=True, cwd=Path(__file__).parent / "plugins"
-    )
+    plugins = Path(__file__).parent / "plugins"
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=plugins, text=True)
+    assert output.count("is valid") == output.count("has no scipy") == 3
