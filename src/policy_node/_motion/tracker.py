@@ -91,7 +91,9 @@ class Tracker:
             )
         # The margin is for a plan that runs at the limit, with a model's noise on it.
         beyond = {"base/vx": lengths / reach, "base/wz": np.abs(steps[:, 2]) / (wz * periods_s)}
-        self.clamped = [name for name, shares in beyond.items() if shares.max() > _CATCH_UP]
+        # The step from the base to a first pose that is almost due says nothing of the path's pace.
+        own = slice(min(added, len(steps) - 1), None)
+        self.clamped = [name for name, shares in beyond.items() if shares[own].max() > _CATCH_UP]
 
     def reference(self, now_s: float, pace: float) -> Reference:
         """A path moves no joint."""

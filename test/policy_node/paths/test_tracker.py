@@ -80,6 +80,17 @@ def test_a_curve_is_followed_on_time_and_ends_at_rest(fields, radius, length, wi
     assert not drive.twists[-1].any()
 
 
+def test_a_first_pose_that_is_almost_due_is_not_taken_for_speed():
+    drive = Drive(cars.CAR)
+    times_s = np.arange(1, 41) / 10
+    drive.guard.offer(
+        Chunk(BASE_POSE, drive.now.ros_s - 0.095, times_s, line(2 * times_s)), drive.now
+    )
+    drive.run(0.1)
+    assert drive.says("running: policy")
+    assert not drive.guard.warning
+
+
 def test_a_path_that_crosses_itself_is_driven_in_order():
     drive = Drive(cars.CAR).follow(arc(8, eased(8 * 3 * np.pi, 180))).run(19)
     assert drive.poses[-1][2] == pytest.approx(3 * np.pi, abs=0.15)
