@@ -101,6 +101,9 @@ class PolicyNode:
 
     def _reset(self) -> None:
         self._session.reset()
+        # Without a guard nothing else ends a failure, and it would reach into every later episode.
+        if self._planner.epoch is None and self._said[0] is Health.ERROR:
+            self._planner = Planner(self._session, armed=True)
         self._plans.publish(self._plans.msg_type())
 
     def _tick(self) -> None:

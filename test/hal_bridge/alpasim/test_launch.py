@@ -20,7 +20,10 @@ from visualization_msgs.msg import MarkerArray
 from websockets.sync.client import connect as open_socket
 
 from graph import LATCHED, free_port, wait_for
+from hal_bridge._alpasim.ros.planner import Exchange, Planners
 from hal_bridge._alpasim.ros.topics import Topics
+from hal_bridge._alpasim.server import Server
+from hal_bridge._alpasim.service import Service
 
 FRONT = "camera_front_wide_120fov"
 EXAMPLE = FilePath(__file__).parents[3] / "examples/alpasim_planner.py"
@@ -145,27 +148,42 @@ def test_a_message_is_built_only_for_a_subscriber(graph):
     wait_for(lambda: topics.publish("plan", build) or plans)
 
 
-def test_planners_on_the_graph_drive_three_rollouts(graph, fake):
+def test_planners_on_the_graph_drive_three_rollouts(graph, fake, connect):
     remap = ("--ros-args", "-r")
     graph.start(sys.executable, EXAMPLE, *remap, "__ns:=/rollout_0", "-p", "speed:=7")
     graph.start(sys.executable, EXAMPLE, *remap, "__ns:=/rollout_1", "-p", "speed:=7")
     settings = ["-p", "profile:=alpasim", "-p", "policy:=cruise", "-p", "autostart:=true"]
-    graph.start("ros2", "run", "policy_node", "policy", *remap, "__ns:=/rollout_2", *settings)
+    node = graph.start(
+        "ros2", "run", "policy_node", "policy", *remap, "__ns:=/rollout_2", *settings
+    )
     process, address = launch(graph, policy="none", rollouts=3, deadline_ms=50_000)
-    # The second time round, the clocks start again.
-    for steps in (25, 3):
+
+    def run(steps):
         results = three_loops(fake, address, steps)
-        if steps == 25:
-            speeds = sorted(result.speeds_mps[-1] for result in results)
-            assert speeds == pytest.approx([5, 7, 7], abs=0.01)
-            assert all(abs(result.lateral_offsets_m[-1]) < 0.4 for result in results)
         ended = f"after {steps} steps, with 0 stopping plans"
-        wait_for(lambda ended=ended: process.output.count(ended) == 3, lambda: process.output)
+        wait_for(lambda: process.output.count(ended) == 3, lambda: process.output)
+        return results
+
+    results = run(25)
+    assert sorted(each.speeds_mps[-1] for each in results) == pytest.approx([5, 7, 7], abs=0.01)
+    assert all(abs(each.lateral_offsets_m[-1]) < 0.4 for each in results)
+    # The policy node fails in one rollout, and drives the next, whose clock starts again.
+    *_, car = cars = [connect(address).start() for _ in range(3)]
+    car.say("raise")
+    request = car.observe().wire.DriveRequest(session_uuid=car.id, time_now_us=car.now_us)
+    call = car.stub.drive.future(request)
+    node.wait_for_output("out of memory")
+    call.cancel()
+    for each in cars:
+        each.close()
+    run(3)
 
 
-def test_a_wrong_or_late_answer_from_the_graph_stops_the_car(graph, connect):
-    _, address = launch(graph, policy="none", rollouts=1, deadline_ms=400)
-    car = connect(address).start()
+def test_a_wrong_or_late_answer_from_the_graph_stops_the_car(graph, connect, request):
+    exchanges = [Exchange(graph.node, 0)]
+    server = Server(Service(Planners(exchanges, 0.4), exchanges, 600), "127.0.0.1", 0)
+    request.addfinalizer(server.close)
+    car = connect(server.address).start()
     assert "within 0.4 s: no publisher" in car.step().cause
     paths = graph.publisher(Path, "/rollout_0/policy/path")
     manner = {}
@@ -220,7 +238,6 @@ def test_the_console_drives_by_keyboard(graph, connect):
 
 
 def test_a_preset_whose_model_is_absent_ends_the_launch_with_the_cause(graph):
-    pytest.importorskip("scipy", reason="driving presets need the scipy extra")
     process = graph.start(
         *("ros2", "launch", "policy_node", "alpasim.launch.py"),
         *("policy:=vavam", "alpasim_port:=0"),
