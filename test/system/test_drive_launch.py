@@ -1,8 +1,10 @@
 import json
+import pathlib
+import sys
 
 import pytest
 import yaml
-from geometry_msgs.msg import Twist
+from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry, Path
 from sensor_msgs.msg import CameraInfo, CompressedImage
 
@@ -11,6 +13,7 @@ from graph import LATCHED, wait_for
 from policy_node import _resources
 
 FRONT = "camera_front_wide_120fov"
+PLANNER = pathlib.Path(__file__).parents[2] / "examples/alpasim_planner.py"
 
 
 def road(graph, **changes):
@@ -41,24 +44,26 @@ def test_the_bundled_policy_drives_episodes_through_the_guard(graph):
     assert launch.members() == []
 
 
-def test_the_sim_node_follows_its_profile_and_leaves_to_another_robot(graph):
+def test_another_planner_steers_by_stamped_twists_and_the_sim_follows_its_profile(graph):
     camera = {"topic": "jpeg", "type": "CompressedImage", "info_topic": "info"}
-    commands = [{"topic": "cmd_vel", "type": "Twist"}]
-    sim = graph.run(
-        "sim", sim="road", profile=road(graph, cameras={FRONT: camera}, commands=commands)
-    )
+    commands = [{"topic": "cmd_vel", "type": "TwistStamped"}]
+    profile = road(graph, cameras={FRONT: camera}, commands=commands)
+    sim = graph.run("sim", sim="road", profile=profile)
+    guard = graph.run("guard", profile=profile, autostart="true")
+    graph.start(sys.executable, PLANNER, "--ros-args", "-p", "speed:=1")
     pictures, poses = graph.collect(CompressedImage, "jpeg"), graph.collect(Odometry, "odom")
-    infos, twists = graph.collect(CameraInfo, "info", LATCHED), graph.publisher(Twist, "cmd_vel")
-    twist = Twist()
-    twist.linear.x, twist.angular.z = 0.5, 0.05
-    timer = graph.node.create_timer(0.05, lambda: twists.publish(twist))
-    wait_for(lambda: pictures and infos and poses and poses[-1].twist.twist.angular.z > 0.049)
+    infos = graph.collect(CameraInfo, "info", LATCHED)
+    twists = graph.collect(TwistStamped, "cmd_vel")
+    wait_for(lambda: pictures and infos and twists and poses, graph.state)
+    wait_for(lambda: abs(poses[-1].twist.twist.linear.x - 1) < 0.1, graph.state)
+    wait_for(lambda: poses[-1].twist.twist.angular.z, graph.state)
+    assert twists[-1].header.frame_id == "base_link"
     assert bytes(pictures[0].data[:2]) == b"\xff\xd8"
     assert (infos[0].distortion_model, infos[0].k[0]) == (
         "equidistant",
         pytest.approx(152.79, abs=0.01),
     )
-    timer.cancel()
+    guard.kill()
     wait_for(lambda: poses[-1].twist.twist.linear.x == 0)
     graph.node.create_publisher(Odometry, "odom", 1)
     assert sim.wait() != 0
