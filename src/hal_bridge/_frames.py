@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 Name = Annotated[str, Field(min_length=1, max_length=256)]
+RequestId = str | int | float | None
 
 
 class DriverError(Exception):
@@ -108,7 +109,7 @@ class Hello(Model):
 
 class SkillResult(Model):
     op: Literal["skillResult"] = "skillResult"
-    req_id: str | int | None
+    req_id: RequestId
     status: Literal["done", "failed"]
     error: str | None = None
 
@@ -116,7 +117,7 @@ class SkillResult(Model):
 class Error(Model):
     op: Literal["error"] = "error"
     error: str
-    req_id: str | int | None = None
+    req_id: RequestId = None
     """Set when a skill was refused, whose `skillResult` follows."""
 
 
@@ -131,7 +132,7 @@ class Seed(Pose):
 
 
 class Request(Model):
-    req_id: Name | int | None = None
+    req_id: Name | int | float | None = None
 
 
 class Skill(Request):

@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from hal_bridge import _frames
-from hal_bridge._frames import DriverError, Pose, read, write
+from hal_bridge._frames import DriverError, Pose, RequestId, read, write
 from hal_bridge._session import Fields, Session
 from hal_bridge._supervisor import Supervisor
 
@@ -46,7 +46,7 @@ class Hal:
             await asyncio.sleep(due_s - clock())
 
 
-def _request_id(frame: Fields) -> str | int | None:
+def _request_id(frame: Fields) -> RequestId:
     try:
         return read(_frames.Request, frame).req_id
     except DriverError:
@@ -93,7 +93,7 @@ class _HalSession(Session):
         if not release.cancelled() and (error := release.exception()):
             self.complain({}, str(error))
 
-    def _report(self, request: str | int | None, failure: str | None) -> None:
+    def _report(self, request: RequestId, failure: str | None) -> None:
         result = partial(_frames.SkillResult, req_id=request)
         self._send(
             result(status="done") if failure is None else result(status="failed", error=failure)

@@ -16,6 +16,7 @@ from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.datastructures import Headers
 from websockets.http11 import Request, Response
 
+from hal_bridge._connection import Connection, ReadToTheEnd
 from hal_bridge._session import Session
 from policy_node._launch.listeners import Listeners, is_loopback
 
@@ -24,6 +25,7 @@ MAX_FRAME_BYTES = 256 * 1024
 # The kernel would otherwise keep megabytes of old frames for a client that has stopped reading.
 _SEND_BUFFER_BYTES = 128 * 1024
 _SENDS_A_PASS = 4
+_CLOSE_S = 1.0
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
@@ -71,14 +73,15 @@ class Listener:
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
             server = await serve(
                 partial(self._serve, protocol),
-                sock=sock,
+                sock=ReadToTheEnd(fileno=sock.detach()),
+                create_connection=Connection,
                 ssl=self._tls,
                 process_request=partial(self._admit, protocol),
                 compression=None,
                 max_size=MAX_FRAME_BYTES,
                 # A client that has stopped reading answers no ping, and may still send an e-stop.
                 ping_timeout=None,
-                close_timeout=1,
+                close_timeout=_CLOSE_S,
                 logger=_log,
             )
             self._servers.append(server)

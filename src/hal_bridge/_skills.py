@@ -3,12 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from hal_bridge._frames import Capabilities, Coordinate, DriverError, Model, read
 
 # A limit that has been through a float32 or a short decimal must still pass.
 _ROUNDING = 1e-3
+# Unknown keys are ignored, so a likely spelling that we missed would move the robot wrongly.
+_THETA = AliasChoices("theta", "yaw", "heading")
+_INSTRUCTION = AliasChoices("instruction", "task", "prompt")
+_JOINTS = AliasChoices("joints", "positions", "position")
+_NAMES = AliasChoices("names", "name", "jointNames", "joint_names")
 
 
 class Goal(Model):
@@ -16,28 +21,30 @@ class Goal(Model):
 
     x: Coordinate
     y: Coordinate
-    theta: Coordinate | None = None
+    theta: Coordinate | None = Field(default=None, validation_alias=_THETA)
 
 
 class RunPolicy(Model):
-    instruction: str | None = Field(default=None, max_length=4096, pattern=r"^[^\x00]*$")
+    instruction: str | None = Field(
+        default=None, max_length=4096, pattern=r"^[^\x00]*$", validation_alias=_INSTRUCTION
+    )
 
 
 class _ByPosition(Model):
-    joints: list[float] | None = None
-    names: list[str] | None = None
+    joints: list[float] | None = Field(default=None, validation_alias=_JOINTS)
+    names: list[str] | None = Field(default=None, validation_alias=_NAMES)
     gripper: float | None = None
 
 
 class _ByName(Model):
-    joints: dict[str, float]
+    joints: dict[str, float] = Field(validation_alias=_JOINTS)
     gripper: float | None = None
 
 
 def joint_targets(capabilities: Capabilities, args: Mapping[str, Any]) -> dict[str, float]:
     """The positions that `setJoints` asks for, by name. Raises `DriverError`."""
     given: _ByName | _ByPosition
-    if isinstance(args.get("joints"), dict):
+    if any(isinstance(args.get(str(key)), dict) for key in _JOINTS.choices):
         given = read(_ByName, args)
         targets = dict(given.joints)
     else:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +16,9 @@ WATCHDOG_S = 0.5
 ESTOPPED = "the e-stop is latched"
 
 _log = logging.getLogger("policy_node.hal")
+
+_Report = Callable[[str | None], None]
+_Tasks = Sequence[asyncio.Task[None] | None]
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class _Run:
     owner: object
     skill: str
     task: asyncio.Task[None]
-    report: Callable[[str | None], None]
+    report: _Report
 
 
 class Supervisor:
@@ -45,6 +48,7 @@ class Supervisor:
         self._runs: dict[str, _Run] = {}
         self._tasks: dict[asyncio.Task[None], str] = {}
         """The robot of each skill that has yet to end, pre-empted or not."""
+        self._logged = ""
 
     def robot(self, name: str | None) -> str:
         robots = self.driver.robots()
@@ -82,12 +86,7 @@ class Supervisor:
         self._preempt(robot, "pre-empted by seed", spare_arm=True)
 
     def start_skill(
-        self,
-        owner: object,
-        robot: str,
-        skill: str,
-        args: Mapping[str, Any],
-        report: Callable[[str | None], None],
+        self, owner: object, robot: str, skill: str, args: Mapping[str, Any], report: _Report
     ) -> None:
         """`report` is called once, with the reason for a failure or with None."""
         _skills.check(self.capabilities, skill, args)
@@ -97,27 +96,40 @@ class Supervisor:
         if skill != "setJoints":
             self._stop_base(robot)
         earlier = [task for task, its_robot in self._tasks.items() if its_robot == robot]
-        task = asyncio.create_task(self._run(robot, skill, args, earlier))
-        self._runs[robot] = _Run(owner, skill, task, report)
+        if skill == "stop":
+            # It is no `_Run`, so neither the next frame nor a disconnection can call it off.
+            earlier = [task for task in earlier if task.cancelling()]
+            task = asyncio.create_task(self._stop(robot, args, earlier, report))
+        else:
+            task = asyncio.create_task(self._run(robot, skill, args, earlier))
+            self._runs[robot] = _Run(owner, skill, task, report)
         self._tasks[task] = robot
         task.add_done_callback(self._tasks.pop)
 
-    async def _run(
-        self, robot: str, skill: str, args: Mapping[str, Any], earlier: list[asyncio.Task[None]]
+    async def _stop(
+        self, robot: str, args: Mapping[str, Any], earlier: _Tasks, report: _Report
     ) -> None:
+        report(await self._attempt(robot, "stop", args, earlier))
+
+    async def _run(self, robot: str, skill: str, args: Mapping[str, Any], earlier: _Tasks) -> None:
+        failure = await self._attempt(robot, skill, args, [*earlier, self.latch.releasing])
+        if (run := self._runs.get(robot)) and run.task is asyncio.current_task():
+            self._runs.pop(robot).report(failure)
+
+    async def _attempt(
+        self, robot: str, skill: str, args: Mapping[str, Any], earlier: _Tasks
+    ) -> str | None:
         # The last skill stops the robot as it ends, which must not undo this one's start.
-        if pending := [t for t in (*earlier, self.latch.releasing) if t and not t.done()]:
+        if pending := [task for task in earlier if task and not task.done()]:
             await asyncio.wait(pending)
-        failure = None
         try:
             if skill != "stop":
                 self._require_released()
             with self._driver_call():
                 await self.driver.run_skill(robot, skill, args)
         except DriverError as error:
-            failure = str(error)
-        if (run := self._runs.get(robot)) and run.task is asyncio.current_task():
-            self._runs.pop(robot).report(failure)
+            return str(error)
+        return None
 
     def step(self) -> list[TelemetryFrame]:
         frames = []
@@ -197,8 +209,11 @@ class Supervisor:
             raise
         except Exception as error:
             problem = f"the driver failed: {type(error).__name__}: {error}"
-            if not self.latch.engaged:
+            # Also while latched, since what failed may be the driver's own `estop`.
+            if problem != self._logged or not self.latch.engaged:
+                self._logged = problem
                 _log.warning("%s; %s", problem, ESTOPPED)
+            if not self.latch.engaged:
                 self.interrupt(problem)
                 self.latch.engage()
             raise DriverError(problem) from error

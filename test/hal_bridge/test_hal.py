@@ -1,20 +1,39 @@
 """The HAL protocol, on the simulated driver."""
 
+import json
 import math
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 
-from graph import wait_for
+from graph import PATIENCE_S, wait_for
+from hal_bridge._frames import read
 from hal_bridge._sim_driver import SimDriver
+from hal_bridge._skills import Goal, RunPolicy, joint_targets
 from hal_bridge.client import HalClient, HalError
+from hal_bridge.driver import DriverSettings
 
 
 def speed(server):
     return server.driver._bodies["robot"].v
+
+
+def send_and_read_nothing(server, *frames):
+    """All in one packet. None stands for the closing frame."""
+    raw = socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])))
+    raw.sendall(
+        b"GET / HTTP/1.1\r\nHost: robot\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+        b"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
+    )
+    raw.recv(1)
+    parts = [(Opcode.TEXT, json.dumps(f).encode()) if f else (Opcode.CLOSE, b"") for f in frames]
+    raw.sendall(b"".join(Frame(*part).serialize(mask=True) for part in parts))
+    return raw
 
 
 def test_hello_and_telemetry(serve, dial):
@@ -48,6 +67,52 @@ def test_a_driver_that_disconnects_stops_the_base_and_a_watcher_does_not(serve, 
         driver.until("telemetry", lambda frame, x=x: frame["x"] > x + 0.02 and frame["vx"])
         driver.socket.socket.shutdown(socket.SHUT_RDWR)
         wait_for(lambda: not speed(server))
+
+
+def test_a_goodbye_ends_a_move_without_waiting_for_the_client_to_hang_up(serve, monkeypatch):
+    monkeypatch.setattr("hal_bridge._server._CLOSE_S", 1000)
+    server = serve()
+    move = {"op": "skill", "skill": "move", "args": {"x": 999, "y": 0}}
+    with send_and_read_nothing(server, move, None):
+        wait_for(lambda: server.driver._bodies["robot"].pose.x and not speed(server))
+
+
+def test_the_estop_of_a_client_that_is_gone_before_its_hello_still_counts(serve):
+    gone = threading.Event()
+
+    class Late(SimDriver):
+        def set_watched(self, watched):
+            gone.wait(PATIENCE_S)
+
+    server = serve(Late)
+    send_and_read_nothing(server, {"op": "estop"}).close()
+    gone.set()
+    wait_for(lambda: server.driver._estopped)
+
+
+@pytest.mark.parametrize("after", [{"op": "cmd", "v": 0}, {"op": "skill", "skill": "dock"}, None])
+def test_nothing_that_follows_a_stop_calls_it_off(serve, after):
+    skills = []
+
+    class Noting(SimDriver):
+        async def run_skill(self, robot, skill, args):
+            skills.append(skill)
+            await super().run_skill(robot, skill, args)
+
+    reach = {"op": "skill", "skill": "setJoints", "args": {"joints": [3] * 6}}
+    with send_and_read_nothing(serve(Noting), reach, {"op": "skill", "skill": "stop"}, after):
+        wait_for(lambda: skills[:2] == ["setJoints", "stop"], lambda: skills)
+
+
+def test_likely_spellings_are_not_ignored(serve, dial):
+    assert read(Goal, {"x": 0, "y": 0, "yaw": 1}).theta == 1
+    assert read(RunPolicy, {"task": "wave"}).instruction == "wave"
+    capabilities = SimDriver(DriverSettings()).capabilities()
+    for args in ({"jointNames": ["joint2"], "positions": [1]}, {"position": {"joint2": 1}}):
+        assert joint_targets(capabilities, args | {"gripper": 0}) == {"joint2": 1, "gripper": 0}
+    client = dial(serve().url)
+    client.send("skill", skill="stop", reqId=0.25)
+    client.until("skillResult", reqId=0.25, status="done")
 
 
 def test_seed_adds_a_robot_and_an_id_is_then_needed(serve, dial):
@@ -110,7 +175,8 @@ BAD = {
     '{"op": "seed", "x": 1e300}': "x: ",
     '{"op": "skill", "skill": "fly"}': "valid choices: move",
     '{"op": "skill", "skill": "move", "args": {"x": 1}}': "y: ",
-    '{"op": "skill", "skill": "move", "args": [], "reqId": {}}': "args: ",
+    '{"op": "skill", "skill": "move", "args": []}': "args: ",
+    '{"op": "skill", "skill": "dock", "reqId": {}}': "reqId",
     '{"op": "skill", "skill": "setJoints", "args": {"joints": {"joint1": 9}}}': "outside",
     '{"op": "skill", "skill": "setJoints", "args": {"joints": {"elbow": 0}}}': "unknown joint",
 }
@@ -137,15 +203,19 @@ def test_a_flood_is_dropped_and_its_estop_is_not(serve, dial, monkeypatch):
     assert 1 <= sum("rate limit" in frame.get("error", "") for frame in client.passed) < 60
 
 
-def test_a_driver_that_breaks_latches_the_estop(serve, dial):
+def test_a_driver_that_breaks_latches_the_estop(serve, dial, caplog):
     class Broken(SimDriver):
         def apply_cmd(self, robot, v, w):
             raise OSError("the port is gone")
+
+        def estop(self):
+            raise OSError("no brake")
 
     client = dial(serve(Broken).url)
     client.send("cmd", v=1)
     assert "the port is gone" in client.until("error")["error"]
     client.until("telemetry", estop=True)
+    assert "no brake" in caplog.text
 
 
 def test_the_client_needs_no_ros():
