@@ -1,7 +1,10 @@
 """The latch, the outbox and message conversion, without sockets."""
 
 import asyncio
+import json
 import math
+import sys
+from types import SimpleNamespace
 
 import cbor2
 import numpy as np
@@ -10,12 +13,14 @@ import simplejpeg
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image, JointState
 
+import samples
 from hal_bridge._frames import DriverError
 from hal_bridge._latch import Latch
 from hal_bridge._outbox import MAX_BYTES, Outbox
 from hal_bridge._ros.convert import from_fields, to_fields
 from hal_bridge._ros.graph import load_type
 from hal_bridge._ros.sample import Sample
+from hal_bridge._ros.writes import TWISTS, Writes
 
 
 class Guard:
@@ -108,13 +113,27 @@ def test_fields_survive_the_wire(name, fields):
         ("std_msgs/Int8", {"data": 0.5}, "whole number"),
         ("std_msgs/Bool", {"data": 1}, "true or false"),
         ("std_msgs/String", {"data": "a\0"}, "NUL"),
-        ("os/Path", {}, "not installed"),
+        ("std_msgs/Nothing", {}, "not installed"),
         ("std_msgs/srv/String", {}, "not a type's name"),
     ],
 )
 def test_a_wrong_field_is_named(name, fields, cause):
     with pytest.raises(DriverError, match=cause):
         from_fields(load_type(name), fields)
+
+
+def test_a_type_imports_only_packages_of_messages():
+    with pytest.raises(DriverError, match="not installed"):
+        load_type("this/Thing")
+    assert "this" not in sys.modules
+
+
+def test_a_car_takes_twists():
+    command = {"topic": "drive", "type": "AckermannDriveStamped"}
+    car = samples.profile(samples.MOBILE)
+    car = car.model_copy(update={"commands": [car.commands[-1].model_copy(update=command)]})
+    graph = SimpleNamespace(resolve=str, node=SimpleNamespace(get_namespace=str))
+    assert Writes(graph, car, [], []).routes["drive"] == TWISTS
 
 
 def encode(message, compression, **options):
@@ -124,6 +143,15 @@ def encode(message, compression, **options):
 
 def test_json_is_strict():
     assert b'"effort":[null,null]' in encode(JointState(effort=[math.nan, math.inf]), "none")
+
+
+def test_long_arrays_are_written_in_slices():
+    fields = {"name": ['"\\u0000"'], "position": list(range(20_000)), "velocity": [1]}
+    message = from_fields(JointState, fields)
+    message.effort = [math.nan] * 8193
+    assert to_fields(message)["position"] is message.position
+    written = json.loads(encode(message, "none"))["msg"]
+    assert written == to_fields(JointState()) | fields | {"effort": [None] * 8193}
 
 
 def test_depth_becomes_a_grey_jpeg_and_a_short_picture_an_error():

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from cbor2 import CBORTag
+from pydantic_core import to_json
 from rosidl_parser import definition as idl
 from rosidl_runtime_py.import_message import import_message_from_namespaced_type
 
@@ -18,6 +19,8 @@ _TAGS |= {"int64": 79, "float": 85, "double": 86}
 _LARGEST = {"float": float(np.finfo(np.float32).max), "double": sys.float_info.max}
 # roslibpy writes headers as ROS 1 did.
 _ALIASES = {"secs": "sec", "nsecs": "nanosec"}
+# One call over a whole map would keep Python's lock, and so an e-stop, for a second or more.
+_SLICE = 8192
 
 
 def slots(kind: Any) -> Iterator[tuple[str, Any]]:
@@ -26,7 +29,7 @@ def slots(kind: Any) -> Iterator[tuple[str, Any]]:
 
 
 def to_fields(message: Any, *, packed: bool = False) -> dict[str, Any]:
-    """For JSON, or with `packed` for CBOR."""
+    """For `write_json`, or with `packed` for CBOR."""
     return {name: _plain(getattr(message, name), slot, packed) for name, slot in slots(message)}
 
 
@@ -39,9 +42,28 @@ def _plain(value: Any, slot: Any, packed: bool) -> Any:
     if item in ("uint8", "octet"):
         data = b"".join(value) if isinstance(value, list) else bytes(value)
         return data if packed else base64.b64encode(data).decode()
+    if item in _TAGS and packed:
+        return CBORTag(_TAGS[item], value.tobytes())
     if item in _TAGS:
-        return CBORTag(_TAGS[item], value.tobytes()) if packed else value.tolist()
+        return value if len(value) > _SLICE else value.tolist()
     return [_plain(each, slot.value_type, packed) for each in value]
+
+
+def write_json(frame: dict[str, Any]) -> bytes:
+    """Long arrays go in slices. A NUL, which no ROS string holds, keeps the place of each."""
+    arrays: list[Any] = []
+
+    def hold(array: Any) -> str:
+        arrays.append(array)
+        return "\0"
+
+    first, *rest = to_json(frame, inf_nan_mode="null", fallback=hold).split(rb'"\u0000"')
+    parts = [first]
+    for array, after in zip(arrays, rest, strict=True):
+        slices = (array[n : n + _SLICE].tolist() for n in range(0, len(array), _SLICE))
+        numbers = b",".join(to_json(each, inf_nan_mode="null")[1:-1] for each in slices)
+        parts += [b"[", numbers, b"]", after]
+    return b"".join(parts)
 
 
 def from_fields(kind: Any, fields: object, path: str = "msg") -> Any:

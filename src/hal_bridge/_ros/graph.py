@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from ament_index_python import has_resource
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
@@ -28,10 +29,11 @@ def type_name(text: str, folder: str = "msg") -> str:
 
 def load_type(text: str, folder: str = "msg") -> Any:
     name = type_name(text, folder)
-    try:
-        return get_message(name) if folder == "msg" else get_service(name)
-    except (ImportError, AttributeError, ValueError):
-        raise DriverError(f"the type {name} is not installed where the bridge runs") from None
+    # Loading imports the package, and a client must not choose just any of Python's.
+    if has_resource("rosidl_interfaces", name.partition("/")[0]):
+        with suppress(ImportError, AttributeError, ValueError):
+            return get_message(name) if folder == "msg" else get_service(name)
+    raise DriverError(f"the type {name} is not installed where the bridge runs")
 
 
 class Graph:
@@ -92,9 +94,11 @@ class Graph:
         self.node.executor.create_task(destroy, entity)
 
     def client(self, kind: Any, service: str) -> Any:
-        if (service, kind) not in self._clients:
-            self._clients[service, kind] = self.node.create_client(kind, service)
-        return self._clients[service, kind]
+        """One for all spellings, since a new one cannot send until it has found its service."""
+        key = (self.resolve(service), kind)
+        if key not in self._clients:
+            self._clients[key] = self.node.create_client(kind, service)
+        return self._clients[key]
 
     async def call(
         self, kind: Any, service: str, request: Any, timeout_s: float = CALL_TIMEOUT_S

@@ -90,7 +90,7 @@ class RosbridgeSession(Session):
         if isinstance(request := frame.get("id"), str | int):
             fields["id"] = request
         try:
-            self.outbox.put(to_json(fields, inf_nan_mode="null"))
+            self.outbox.put(to_json(fields, inf_nan_mode="null", fallback=list))
         except ValueError:
             # Only this writes the half of a surrogate pair that a refused frame may hold.
             self.outbox.put(json.dumps(fields).encode())

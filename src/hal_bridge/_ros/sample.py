@@ -9,11 +9,10 @@ from typing import Any
 import cbor2
 import numpy as np
 import simplejpeg
-from pydantic_core import to_json
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import CompressedImage
 
-from hal_bridge._ros.convert import to_fields
+from hal_bridge._ros.convert import to_fields, write_json
 from policy_node._observe.frames import LAYOUTS, RawFrame
 from policy_node._observe.images import prepare
 from policy_node.manifest import View
@@ -75,8 +74,8 @@ class Sample:
                 fields = to_fields(self.message(), packed=compression == "cbor")
         except (ValueError, RuntimeError) as error:
             problem = f"a message on {topic} cannot be read: {error}"
-            return to_json({"op": "status", "level": "error", "msg": problem}), True
+            return write_json({"op": "status", "level": "error", "msg": problem}), True
         frame = {"op": "publish", "topic": topic, "msg": fields}
         if compression == "none":
-            return to_json(frame, inf_nan_mode="null"), True
+            return write_json(frame), True
         return cbor2.dumps(frame), False

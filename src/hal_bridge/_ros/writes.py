@@ -50,8 +50,8 @@ class Writes:
         if profile.joints:
             self.routes[resolve("teleop/joint_command")] = _JOINTS
         for command in profile.commands:
-            own = () if command.is_action else (TYPES[command.type],)
             kinds = TWISTS if command.drives_base else _JOINTS
+            own = tuple(kind for kind in kinds if kind == TYPES[command.type])
             self.routes[resolve(command.topic)] = tuple(dict.fromkeys(own + kinds))
             self._order[resolve(command.topic)] = command.joints or self._names
         inputs = (profile.joint_states, profile.odometry, profile.clock, *profile.cameras.values())
