@@ -22,6 +22,11 @@ class Job:
     call: Future[Any] | None = None
     """The last call that it was in, which outlasts `result` if it is overdue."""
 
+    @property
+    def busy(self) -> bool:
+        """Whether the policy has yet to take it, or still works on it."""
+        return not self.result.done() or bool(self.call and not self.call.done())
+
 
 class Batches:
     """Takes whatever is waiting, without waiting for more. The policy runs on one thread."""

@@ -42,7 +42,7 @@ class Hosted:
             self.loading.set_exception(PolicyNodeError(cause))
         else:
             log.info("loaded %s (device %s)", self.name, loaded.policy.device)
-            self.loading.set_result((loaded, Batches(loaded.policy, loaded.max_batch_size)))
+            self.loading.set_result((loaded, Batches(loaded.policy, loaded.options.max_batch_size)))
 
     async def ready(self) -> None:
         try:
@@ -60,7 +60,7 @@ class _HostedPilot(Pilot):
         self._session = session = Session(loaded.profile, loaded.policy.manifest)
         self._job: Job | None = None
         self._newest_us: dict[str, int] = {}
-        self.cameras, self.least_size = session.cameras, loaded.least_size
+        self.cameras, self.least_size = session.cameras, loaded.options.min_frame_hw[::-1]
         session.seed = rollout.seed
         session.task = self._task = loaded.task or session.task
         if missing := [name for name in session.cameras if name not in rollout.cameras]:
@@ -71,6 +71,12 @@ class _HostedPilot(Pilot):
             )
         for view in session.manifest.cameras:
             if calibration := rollout.cameras[view.source].calibration:
+                if view.key in loaded.options.ftheta_cameras and calibration.model != "ftheta":
+                    raise Refusal(
+                        f"camera {view.source} is {calibration.model}, and the policy rectifies "
+                        "it from f-theta: remove it from the preset's rectification",
+                        StatusCode.FAILED_PRECONDITION,
+                    )
                 session.put_calibration(view.source, calibration)
             elif view.calibrated:
                 raise Refusal(
@@ -80,7 +86,7 @@ class _HostedPilot(Pilot):
 
     async def propose(self, ego: EgoState) -> Proposal:
         self._feed(ego)
-        if self._job and self._job.call and not self._job.call.done():
+        if self._job and self._job.busy:
             raise PolicyNodeError("the policy is still busy with an earlier step")
         request = self._session.request(ego.time_us / 1e6)
         try:

@@ -132,8 +132,10 @@ class Rollout:
 
     def close(self, how: str) -> None:
         level = logging.WARNING if self.stops else logging.INFO
-        text = "%s: %s after %d steps, with %d stopping plans"
-        log.log(level, text, self.name, how, self.steps, self.stops)
+        # Of a run of stops only the first was logged, and its cause may have changed since.
+        last = f", the last because: {self.cause}" * bool(self.cause)
+        text = "%s: %s after %d steps, with %d stopping plans%s"
+        log.log(level, text, self.name, how, self.steps, self.stops, last)
         self.watcher.status(self, how)
         # A drive that is under way must not show up in the namespace's next rollout.
         self.watcher = Watcher()

@@ -69,6 +69,9 @@ class Server:
             await asyncio.wait([stopping], timeout=0.25)
             self._service.expire(time.monotonic())
         await server.stop(0)
+        # gRPC prints a traceback for each call that has not wound up when the loop ends.
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(others, timeout=0.5)
 
     def _handler(self, name: str) -> Any:
         method, (request_class, _) = getattr(self._service, name), METHODS[name]

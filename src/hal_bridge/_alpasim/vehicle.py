@@ -21,6 +21,7 @@ class _Options(BaseModel):
 
     max_batch_size: PositiveInt = MAX_ROLLOUTS
     min_frame_hw: tuple[PositiveInt, PositiveInt] = (1, 1)
+    ftheta_cameras: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ class Loaded:
     policy: Policy
     profile: Profile
     task: str
-    max_batch_size: int
-    least_size: tuple[int, int]
+    options: _Options
 
 
 def load(
@@ -55,5 +55,4 @@ def load(
             source, manifest=source.manifest.model_copy(update={"timeout_s": deadline_s})
         )
     options = _document.validate(_Options, source.manifest.options, f"{policy}: options")
-    height, width = options.min_frame_hw
-    return Loaded(source.load(device), car, task, options.max_batch_size, (width, height))
+    return Loaded(source.load(device), car, task, options)

@@ -99,7 +99,7 @@ def test_three_fake_loops_at_once_keep_their_own_state(serve, fake):
     assert mount[:3] == pytest.approx(np.array([[0, 0, 1, 2.5], [-1, 0, 0, 0], [0, -1, 0, 1.5]]))
 
 
-def test_a_preset_runs_by_its_name(serve, fake, monkeypatch):
+def test_a_preset_runs_by_its_name(serve, fake, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "policy_node/driving/plugins")
     bridge = serve("acme_mock")
     cameras = [fake.FakeCamera(name, 64, 36) for name in (FRONT, "side")]
@@ -108,6 +108,10 @@ def test_a_preset_runs_by_its_name(serve, fake, monkeypatch):
     car = bridge.car(cameras=[FRONT, "side"]).start()
     with refused(StatusCode.FAILED_PRECONDITION, "at least 12x8"):
         car.image(car.picture(size=(8, 12)))
+    lens = {"focal_length": [40, 40], "principal_point": [15, 10], "resolution_hw": [20, 30]}
+    rectifies = {"defaults": ["acme_older"], "rectification": {FRONT: lens}}
+    with refused(StatusCode.FAILED_PRECONDITION, "is pinhole, and the policy rectifies"):
+        serve(str(samples.write(tmp_path / "mine.yaml", rectifies))).car().start()
 
 
 def test_the_version_comes_while_the_model_loads_and_a_session_waits(serve, theirs):
@@ -223,6 +227,24 @@ def test_a_session_has_one_drive_at_a_time_and_may_close_during_it(serve):
     wait_for(lambda: bridge.policy.forgotten)
 
 
+def test_a_drive_that_was_given_up_is_not_run_twice_and_closing_is_quiet(serve, theirs, capfd):
+    bridge = serve()
+    stuck, car = (bridge.car().start().observe() for _ in range(2))
+    stuck.say("hang")
+    request = {"time_now_us": car.now_us}
+    under_way = stuck.stub.drive.future(theirs.DriveRequest(session_uuid=stuck.id, **request))
+    wait_for(lambda: bridge.policy.batches)
+    call = car.stub.drive.future(theirs.DriveRequest(session_uuid=car.id, **request))
+    wait_for(lambda: bridge.driver.loading.result()[1]._waiting)
+    call.cancel()
+    wait_for(lambda: not bridge.service.rollouts[car.id].driving)
+    assert "still busy" in car.drive().cause
+    bridge.server.close()
+    bridge.server.close = lambda: None
+    assert under_way.exception()
+    assert "Traceback" not in capfd.readouterr().err
+
+
 def test_calls_that_hang_are_bounded(serve, monkeypatch):
     monkeypatch.setattr(batches, "MAX_OVERDUE", 2)
     bridge = serve(deadline_s=0.2)
@@ -282,6 +304,15 @@ def test_bad_requests_get_their_status_and_spoil_nothing(serve, tmp_path):
     with refused(invalid, f"camera {FRONT}: cannot decode"):
         car.drive()
     assert not car.step().cause
+
+
+def test_a_cause_that_follows_another_is_logged_at_the_end(serve, caplog):
+    car = serve().car().start()
+    car.pose()
+    car.say("raise")
+    car.drive().step().close()
+    assert "no input yet" in caplog.text
+    assert "out of memory" in caplog.text
 
 
 def test_a_camera_gets_a_moment_to_start_and_is_then_missing(serve):
