@@ -68,12 +68,11 @@ class RoadPolicy(Policy):
         for driving, line, aside, is_foreign in zip(
             drivings, lines, offsets.clip(-_MAX_OFFSET_M, _MAX_OFFSET_M), foreign > 0, strict=True
         ):
-            driving.notes["reasoning_text"] = (
-                "The picture is unlike my training, so I keep to the route"
-                if is_foreign
-                else f"The road is {abs(aside[0]):.1f} m "
-                f"{'left' if aside[0] > 0 else 'right'} of the route"
-            )
+            side = "left" if aside[0] > 0 else "right"
+            why = f"The road is {abs(aside[0]):.1f} m {side} of the route"
+            if is_foreign:
+                why = "The picture is unlike my training, so I keep to the route"
+            driving.notes["reasoning_text"] = why if len(line) else "No route is ahead, so I stop"
             road = line if is_foreign or not len(line) else road_plan.shifted(line, aside)
             speed, cruise = driving.ego.speed, options.cruise_speed
             plans.append(road_plan.waypoints(road, speed, cruise, options.steps, period_s))
