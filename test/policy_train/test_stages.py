@@ -89,6 +89,12 @@ def test_spoilt_values(dataset, tmp_path, column, spoil, message):
     assert message in said
 
 
+def test_a_models_relative_actions_do_not_pass_for_the_datasets(dataset, tmp_path):
+    manifest = _resources.bundled("policies")["g2_pick_place"] / "manifest.yaml"
+    with pytest.raises(PolicyNodeError, match="`relative` actions"):
+        validated(dataset, tmp_path, manifest=str(manifest))
+
+
 def test_a_lost_video_is_named(dataset, tmp_path):
     root = shutil.copytree(dataset, tmp_path / "spoilt", ignore=shutil.ignore_patterns("*.mp4"))
     with pytest.raises(PolicyNodeError, match="episode 0 is left out: frames are missing"):

@@ -25,6 +25,7 @@ _ENCODER_RATE = 5 / 3  # times the head's
 
 
 def train(job: Job) -> dict[str, Any]:
+    torch.set_num_threads(1)  # beside other work, a pool slows so small a network down
     torch.manual_seed(job.first_seed)
     source = job.results["preprocess" if job.options.dataset else "collect"]
     manifest = Manifest.model_validate(source["manifest"])

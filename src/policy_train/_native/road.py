@@ -83,6 +83,7 @@ def _views(simulator: Road, seed: int) -> Iterator[dict[str, Any]]:
 
 
 def train(job: Job) -> dict[str, Any]:
+    torch.set_num_threads(1)  # beside other work, a pool slows so small a network down
     torch.manual_seed(job.first_seed)
     random, data = np.random.default_rng(job.first_seed), samples.load(job)
     network, turns = (

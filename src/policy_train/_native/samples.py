@@ -68,7 +68,7 @@ def validate(job: Job) -> dict[str, Any]:
 def from_dataset(job: Job) -> dict[str, Any]:
     """Up to `samples` frames, evenly spaced, each with the actions that follow it."""
     dataset, split = Dataset(job.dataset), job.results["validate"]
-    stored, numbers = Manifest.model_validate(split["manifest"]), split["train_episodes"]
+    numbers = split["train_episodes"]
     fields = native_manifest(split["manifest"], profile_of(job.options))
     for view in fields.get("cameras", ()):
         scale = min(1, MAX_WIDTH / view["width"])
@@ -84,7 +84,7 @@ def from_dataset(job: Job) -> dict[str, Any]:
                 (frame + np.arange(manifest.options["steps"])).clip(0, len(actions) - 1)
             ]
             for column, action in enumerate(manifest.actions):
-                if action.kind != stored.actions[column].kind:
+                if action.kind == "relative":
                     chunk[:, column] -= states[frame, names.index(action.name)]
             seen = {f"pictures{index}": each[frame].copy() for index, each in enumerate(pictures)}
             rows.append(seen | {"seeds": number, "states": states[frame], "actions": chunk})

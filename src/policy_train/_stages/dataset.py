@@ -45,6 +45,11 @@ class Dataset:
         """What its columns mean: as `given`, as its own manifest.yaml says, or SI by its names."""
         if not given and (self.root / "manifest.yaml").is_file():
             given = load_manifest(self.root / "manifest.yaml")
+        if given and any(action.kind == "relative" for action in given.actions):
+            raise PolicyNodeError(
+                "the manifest has `relative` actions, which describe a model's chunks and not a "
+                "dataset's frames: leave out `kind`"
+            )
         fields = given.model_dump(mode="json", exclude_defaults=True) if given else {}
         fields |= {"version": 1, "backend": "lerobot", "rate_hz": self.info.fps, "options": {}}
         views = {short_name(view["key"]): view for view in fields.get("cameras", ())}

@@ -8,7 +8,7 @@ import numpy as np
 from policy_node import _plugins
 from policy_node.errors import PolicyNodeError
 from policy_node.loading import PolicySource
-from policy_node.manifest import Manifest, load_manifest
+from policy_node.manifest import load_manifest
 from policy_node.policy import Observation
 from policy_sim._rollout import provenance, statistics
 from policy_sim._rollout.settings import Trial
@@ -62,7 +62,6 @@ def _action_error(job: Job) -> dict[str, Any]:
     plugin = _plugins.load("policies", manifest.backend)
     policy = PolicySource(plugin, str(job.checkpoint), manifest).load(job.options.device)
     split, state_names = job.results["validate"], [column.name for column in manifest.state]
-    stored = Manifest.model_validate(split["manifest"]).actions
     numbers, errors = split["final_episodes" if job.final else "evaluation_episodes"], []
     for done, number in enumerate(numbers):
         _, states, actions = dataset.episode(number)
@@ -73,7 +72,7 @@ def _action_error(job: Job) -> dict[str, Any]:
             seen = Observation(images, states[past], dataset.index[number]["tasks"][0])
             chunk = np.array(policy.infer([seen])[0])
             for column, action in enumerate(manifest.actions):
-                if action.kind == "relative" and stored[column].kind == "absolute":
+                if action.kind == "relative":
                     chunk[:, column] += states[frame, state_names.index(action.name)]
             wanted = actions[frame:][: min(len(chunk), int(_HORIZON_S * dataset.info.fps) or 1)]
             errors.append(abs(chunk[: len(wanted)] - wanted).mean(axis=0))
