@@ -23,17 +23,23 @@ WARM_UP = 8
 FEW, MANY = 50, 500
 
 
+def family():
+    return [psutil.Process(), *psutil.Process().children(recursive=True)]
+
+
 def speed(fields, workers, episodes):
     times = {}
 
     def note(done, *_):
-        times[done] = time.perf_counter()
+        if done in (WARM_UP, WARM_UP + episodes):
+            times[done] = time.perf_counter(), sum(sum(p.cpu_times()[:2]) for p in family())
 
     report = rollout(
         Settings(**fields, workers=workers, episodes=WARM_UP + episodes), progress=note
     )
     steps = [episode["steps"] for episode in report["episodes"]]
-    return episodes / (times[WARM_UP + episodes] - times[WARM_UP]), steps
+    wall_s, cpu_s = (end - start for start, end in zip(*times.values(), strict=True))
+    return episodes / wall_s, cpu_s / episodes, steps
 
 
 def memory(fields, workers):
@@ -42,8 +48,7 @@ def memory(fields, workers):
 
     def note(done, *_):
         if done in (FEW, MANY):
-            family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-            sizes[done] = sum(process.memory_info().rss for process in family) / 2**20
+            sizes[done] = sum(process.memory_info().rss for process in family()) / 2**20
 
     rollout(Settings(**fields, workers=workers, episodes=MANY), progress=note)
     return sizes[FEW], sizes[MANY]
@@ -66,10 +71,11 @@ def main():
     gantry = {"sim": "gantry", "policy": "expert", "extensions": ["gantry"]}
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before the run")
     if arguments.episodes:
-        (one, first), (two, second) = (alone(speed, arm, n, arguments.episodes) for n in (1, 2))
-        print("\n| Workers | Episodes/s | Speed-up |\n|---|---|---|")
-        print(f"| 1 | {one:.2f} | |\n| 2 | {two:.2f} | {two / one:.2f} |")
-        print(f"\nEvery episode had the same length in both runs: {first == second}")
+        one, two = (alone(speed, arm, workers, arguments.episodes) for workers in (1, 2))
+        print("\n| Workers | Episodes/s | Speed-up | CPU s/episode |\n|---|---|---|---|")
+        for workers, (rate, cpu_s, _) in enumerate((one, two), 1):
+            print(f"| {workers} | {rate:.2f} | {rate / one[0]:.2f} | {cpu_s:.2f} |")
+        print(f"\nEvery episode had the same length in both runs: {one[2] == two[2]}")
     print(f"\n| Simulator | Workers | MiB after {FEW} | MiB after {MANY} |\n|---|---|---|---|")
     fields = arm if arguments.arm_memory else gantry
     for workers in (1, 2):
