@@ -22,7 +22,7 @@ _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Despite its name, this keeps every listener on loopback on Linux too.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    # By default they yield to everything, and on a busy machine two are slower than one.
+    # By default Ray lowers its workers' priority, which a lone worker does not have to bear.
     "RAY_worker_niceness": "0",
 }
 _log = logging.getLogger("policy_node")
