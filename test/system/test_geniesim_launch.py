@@ -4,6 +4,7 @@ import shutil
 import pytest
 import yaml
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
 
 import samples
 from graph import BEST_EFFORT, wait_for
@@ -22,11 +23,13 @@ def g2(graph):
 
 def test_the_bundled_policy_picks_and_places(graph, g2):
     commands = graph.collect(JointState, "joint_command")
+    verdicts = graph.collect(Bool, "episode/success")
     launch = graph.launch(LAUNCH, episodes=3, seed=5, profile=g2, report="report.json")
     assert launch.wait(200) == 0
     report = json.loads((graph.folder / "report.json").read_text())
     assert (report["schema"], [episode["seed"] for episode in report["episodes"]]) == (1, [5, 6, 7])
     assert report["success_rate"] >= 2 / 3
+    assert [v.data for v in verdicts[:2]] == [e["success"] for e in report["episodes"][:2]]
     assert "stand-in" in launch.output
     assert commands[-1].name[::7] == ["idx21_arm_l_joint1", "idx31_gripper_l_inner_joint1"]
     assert launch.members() == []

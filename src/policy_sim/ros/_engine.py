@@ -4,18 +4,17 @@ import time
 from pathlib import Path
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 
 from policy_node._ros import messages
-from policy_node._ros.runner import LATCHED, Finished, steady_timer
+from policy_node._ros.runner import Finished, steady_timer
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.profile import Profile
 from policy_sim._checks import by_name, describe
-from policy_sim._report import EpisodeResult, write_report
 from policy_sim.contract import EpisodeSpec, Simulator, SimulatorObservation
 from policy_sim.ros._cameras import Cameras
 from policy_sim.ros._commands import Commands
+from policy_sim.ros._episodes import Episodes
 from policy_sim.ros._referee import Referee
 from policy_sim.ros._state import State
 
@@ -31,27 +30,20 @@ class Engine:
         self, node: Node, simulator: Simulator, profile: Profile, seeds: range, report: Path | None
     ) -> None:
         """An empty range of `seeds` runs from its start until interrupted."""
-        self._node, self._simulator, self._report = node, simulator, report
+        self._node, self._simulator = node, simulator
         self._period_s, self._seed = simulator.control_period_s, seeds.start
         self._referee = Referee(len(seeds), round(simulator.time_limit_s / self._period_s))
         self._commands = Commands(node, profile, self._referee.hear_command)
         self._state = State(node, simulator, profile)
         self._cameras = Cameras(node, profile)
-        node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
+        self._episodes = Episodes(node, self._referee, self._period_s, report)
         self._reset()
         steady_timer(node, min(self._period_s, _MAX_TICK_S), self._tick)
         steady_timer(node, 0.1, self._refuse_rivals)
 
     def close(self) -> None:
-        if results := self._referee.results:
-            successes = sum(result.success for result in results)
-            print(f"{successes} of {len(results)} episodes succeeded", flush=True)
         try:
-            if self._report:
-                write_report(self._report, results)
-        except OSError as error:
-            message = f"cannot write the report {self._report}: {error.strerror}"
-            raise PolicyNodeError(message, Failure.RUNTIME) from None
+            self._episodes.close()
         finally:
             self._simulator.close()
 
@@ -84,12 +76,19 @@ class Engine:
         simulator = self._simulator
         if not done:
             self._commands.reset(by_name("state", self._first.state, simulator.state_names))
+        if not self._referee.started:
+            # Waiting must not use up a simulator's own step limit, or let its world move on.
+            self._steps = done + owed
+            self._commands.take(self._steps * self._period_s)
+            self._publish(self._steps * self._period_s, self._first)
+            return
         for step in range(done + 1, done + owed + 1):
             command = self._commands.take(step * self._period_s)
             wanted = np.array([command[name] for name in simulator.action_names])
             transition = simulator.step(simulator.materialize_control(wanted).action)
             if result := self._referee.judge(transition):
-                self._end_episode(result)
+                self._episodes.announce(result)
+                self._reset()
                 return
             if transition.done:  # in a person's hands, which counts for nothing
                 self._reset()
@@ -102,24 +101,6 @@ class Engine:
         stamp = messages.stamp(time_s)
         self._state.publish(stamp, observation)
         self._cameras.publish(stamp, observation)
-
-    def _end_episode(self, result: EpisodeResult) -> None:
-        print(
-            f"episode {len(self._referee.results)} (seed {result.seed}): "
-            f"{'success' if result.success else 'failure'}, {result.reason}, "
-            f"{result.steps * self._period_s:.1f} s",
-            flush=True,
-        )
-        if self._referee.finished:
-            raise Finished
-        self._reset()
-
-    def _on_guard(self, status: DiagnosticStatus) -> None:
-        values = messages.values_of(status)
-        self._referee.hear_guard(status.message, values.get("source", ""))
-        # A policy that is disarmed before its first command must not keep the run from ending.
-        if values.get("armed") == "false" and messages.epoch_of(status):
-            self._referee.hear_command()
 
     def _refuse_rivals(self) -> None:
         for topic in self._state.own_topics:

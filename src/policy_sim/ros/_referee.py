@@ -13,7 +13,7 @@ class Referee:
     def __init__(self, count: int, limit_steps: int) -> None:
         self.results: list[EpisodeResult] = []
         self._count, self._limit_steps = count, limit_steps
-        self._started = self._policy_in_charge = False
+        self.started = self._policy_in_charge = False
         self._hold = ""
         self._seed = self._steps = 0
 
@@ -25,17 +25,17 @@ class Referee:
         self._seed, self._steps = seed, 0
 
     def hear_command(self) -> None:
-        self._started = True
+        self.started = True
 
     def hear_guard(self, message: str, source: str) -> None:
         running = message.startswith("running")
-        self._started |= running
+        self.started |= running
         self._policy_in_charge = source == "policy"
         self._hold = "" if running else message
 
     def judge(self, transition: ControlTransition) -> EpisodeResult | None:
         """Count one step. Returns the result if that ends the episode."""
-        if not (self._started if self._count else self._policy_in_charge):
+        if not (self.started if self._count else self._policy_in_charge):
             return None
         self._steps += 1
         if transition.done:

@@ -6,17 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from simulation_interfaces.msg import Result
 from simulation_interfaces.srv import ResetSimulation
 
-from policy_node._ros.runner import LATCHED, Finished, steady_timer
-from policy_node.errors import Failure, PolicyNodeError
-from policy_sim._report import EpisodeResult, write_report
+from policy_node._ros.runner import steady_timer
+from policy_node.errors import PolicyNodeError
 from policy_sim.contract import EpisodeSpec, SimulatorObservation
+from policy_sim.ros._episodes import Episodes
 from policy_sim.ros._referee import Referee
 
 from .. import spectator
@@ -44,7 +43,7 @@ class Engine:
         video: Path | None,
         window: bool,
     ) -> None:
-        self._node, self._simulator, self._report = node, simulator, report
+        self._node, self._simulator = node, simulator
         self._period_s = simulator.control_period_s
         self._referee = Referee(count, round(simulator.time_limit_s / self._period_s))
         seed = node.declare_parameter("seed", 0, ParameterDescriptor(dynamic_typing=True))
@@ -63,27 +62,18 @@ class Engine:
         self._transforms = TransformPublisher(node, node.get_clock().now().to_msg())
         self._camera = camera.CameraPublisher(node)
         self._commands = Commands(node, self._referee.hear_command)
-        node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
+        self._episodes = Episodes(node, self._referee, self._period_s, report)
         node.create_service(ResetSimulation, "reset_simulation", self._on_reset)
         refuse_rivals(node, self._state.exclusive_topics)
         self._reset()
         steady_timer(node, self._period_s, self._tick)
 
     def close(self) -> None:
-        results = self._referee.results
         with ExitStack() as closing:
             closing.callback(self._renderer.close, self._simulator.close)
             if self._spectator:
                 closing.callback(self._spectator.close)
-            if results:
-                successes = sum(result.success for result in results)
-                print(f"{successes} of {len(results)} episodes succeeded", flush=True)
-            try:
-                if self._report:
-                    write_report(self._report, results)
-            except OSError as error:
-                message = f"cannot write the report {self._report}: {error.strerror}"
-                raise PolicyNodeError(message, Failure.RUNTIME) from None
+            self._episodes.close()
 
     def _reset(self) -> None:
         self._renderer.wait()  # no picture of the old episode may follow the new clock
@@ -111,7 +101,8 @@ class Engine:
             transition = self._simulator.step(self._commands.take())
             self._time_s += self._period_s
             if result := self._referee.judge(transition):
-                self._end_episode(result)
+                self._episodes.announce(result)
+                self._reset()
                 return
             self._observation = transition.observation
         factor = owed * self._period_s / (now_s - self._stepped_s)
@@ -129,21 +120,6 @@ class Engine:
             self._picture_due_s = max(self._picture_due_s + 1 / camera.RATE_HZ, now_s)
         if self._spectator and now_s >= self._frame_due_s and self._spectator.offer(observation):
             self._frame_due_s = max(self._frame_due_s + 1 / spectator.RATE_HZ, now_s)
-
-    def _end_episode(self, result: EpisodeResult) -> None:
-        print(
-            f"episode {len(self._referee.results)} (seed {result.seed}): "
-            f"{'success' if result.success else 'failure'}, {result.reason}, "
-            f"{result.steps * self._period_s:.1f} s",
-            flush=True,
-        )
-        if self._referee.finished:
-            raise Finished
-        self._reset()
-
-    def _on_guard(self, status: DiagnosticStatus) -> None:
-        source = next((pair.value for pair in status.values if pair.key == "source"), "")
-        self._referee.hear_guard(status.message, source)
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         for seed in (each.value for each in parameters if each.name == "seed"):
