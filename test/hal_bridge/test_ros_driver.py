@@ -68,6 +68,15 @@ def test_set_joints_ends_when_the_robot_is_there_or_says_why_not(stack, hal):
         robot.blocked = ()
 
 
+def test_set_joints_outlives_the_last_client(stack, hal):
+    target = stack.robot.positions["j1"] + 0.3
+    hal.set_joints({"j1": target})
+    stack.robot.wait_until_moving()
+    hal.close()
+    state = stack.graph.state
+    wait_for(lambda: stack.robot.positions["j1"] == pytest.approx(target), state)
+
+
 def test_a_stop_from_either_side_ends_a_skill(stack, hal):
     graph, robot = stack.graph, stack.robot
     reach = hal.set_joints({"j1": 2})

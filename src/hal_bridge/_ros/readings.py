@@ -49,6 +49,9 @@ class Readings:
 
     def start(self) -> None:
         profile, self._since_s = self._profile, time.monotonic()
+        # Not in `stop`, since a setJoints outlives its client and goes on reading them.
+        self.measured.clear()
+        self.commanded.clear()
         self._sensors = [OdometrySensor(profile.odometry)] if profile.odometry else []
         if profile.joint_states and profile.joints:
             self._sensors.append(JointSensor(profile.joint_states, profile.joint_names))
@@ -62,8 +65,6 @@ class Readings:
     def stop(self) -> None:
         while self._watches:
             self._link.topics.drop(self._watches.pop())
-        self.measured.clear()
-        self.commanded.clear()
 
     def _watch(self, sensor: Sensor[Any], values: dict[str, float]) -> None:
         sensor.topic = self._link.graph.resolve(sensor.topic)
