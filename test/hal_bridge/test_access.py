@@ -9,6 +9,7 @@ from http.client import HTTPConnection
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from hal_bridge._server import Listener
 from hal_bridge.client import HalClient, HalError
 from policy_node._launch.listeners import TOKEN_VARIABLE, Listeners
 from policy_node.errors import PolicyNodeError
@@ -70,10 +71,16 @@ def test_tls(serve, tmp_path):
         HalClient(url)
 
 
+def test_the_server_takes_no_other_host_without_a_token(monkeypatch):
+    monkeypatch.delenv(TOKEN_VARIABLE, raising=False)
+    monkeypatch.delattr(Listeners, "bind")
+    with pytest.raises(PolicyNodeError, match="needs a token"):
+        Listener(Listeners(host="0.0.0.0"), {})
+
+
 @pytest.mark.parametrize(
     ("settings", "check", "cause"),
     [
-        ({"host": "0.0.0.0"}, "token", "needs a token"),
         ({"host": ""}, "token", "needs a token"),
         ({"token_file": "/dev/null"}, "token", "8 to 256"),
         ({"token_file": "no such file"}, "token", "token_file:= cannot be read"),

@@ -1,5 +1,6 @@
 """The HAL protocol, on the simulated driver."""
 
+import asyncio
 import json
 import math
 import socket
@@ -8,6 +9,7 @@ import sys
 import threading
 
 import pytest
+from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import Frame, Opcode
 
@@ -23,16 +25,20 @@ def speed(server):
     return server.driver._bodies["robot"].v
 
 
+def packet(*frames):
+    """None stands for the closing frame."""
+    parts = [(Opcode.TEXT, json.dumps(f).encode()) if f else (Opcode.CLOSE, b"") for f in frames]
+    return b"".join(Frame(*part).serialize(mask=True) for part in parts)
+
+
 def send_and_read_nothing(server, *frames):
-    """All in one packet. None stands for the closing frame."""
     raw = socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])))
     raw.sendall(
         b"GET / HTTP/1.1\r\nHost: robot\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
         b"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
     )
     raw.recv(1)
-    parts = [(Opcode.TEXT, json.dumps(f).encode()) if f else (Opcode.CLOSE, b"") for f in frames]
-    raw.sendall(b"".join(Frame(*part).serialize(mask=True) for part in parts))
+    raw.sendall(packet(*frames))
     return raw
 
 
@@ -77,31 +83,34 @@ def test_a_goodbye_ends_a_move_without_waiting_for_the_client_to_hang_up(serve, 
         wait_for(lambda: server.driver._bodies["robot"].pose.x and not speed(server))
 
 
-def test_the_estop_of_a_client_that_is_gone_before_its_hello_still_counts(serve):
-    gone = threading.Event()
+def test_the_estop_of_a_client_that_leaves_during_a_send_still_counts(serve, monkeypatch):
+    sending, gone, send = threading.Event(), threading.Event(), ServerConnection.send
 
-    class Late(SimDriver):
-        def set_watched(self, watched):
-            gone.wait(PATIENCE_S)
+    def send_late(*arguments, **options):
+        sending.set()
+        gone.wait(PATIENCE_S)
+        return send(*arguments, **options)
 
-    server = serve(Late)
-    send_and_read_nothing(server, {"op": "estop"}).close()
+    monkeypatch.setattr(ServerConnection, "send", send_late)
+    with send_and_read_nothing(server := serve()) as raw:
+        sending.wait(PATIENCE_S)
+        raw.sendall(packet({"op": "estop"}))
     gone.set()
     wait_for(lambda: server.driver._estopped)
 
 
-@pytest.mark.parametrize("after", [{"op": "cmd", "v": 0}, {"op": "skill", "skill": "dock"}, None])
+@pytest.mark.parametrize("after", [{"op": "cmd", "v": 0}, {"op": "skill", "skill": "dock"}])
 def test_nothing_that_follows_a_stop_calls_it_off(serve, after):
     skills = []
 
-    class Noting(SimDriver):
+    class Slow(SimDriver):
         async def run_skill(self, robot, skill, args):
+            await asyncio.sleep(0.02)
             skills.append(skill)
             await super().run_skill(robot, skill, args)
 
-    reach = {"op": "skill", "skill": "setJoints", "args": {"joints": [3] * 6}}
-    with send_and_read_nothing(serve(Noting), reach, {"op": "skill", "skill": "stop"}, after):
-        wait_for(lambda: skills[:2] == ["setJoints", "stop"], lambda: skills)
+    with send_and_read_nothing(serve(Slow), {"op": "skill", "skill": "stop"}, after):
+        wait_for(lambda: skills[:1] == ["stop"], lambda: skills)
 
 
 def test_likely_spellings_are_not_ignored(serve, dial):

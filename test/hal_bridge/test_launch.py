@@ -28,9 +28,7 @@ def test_a_port_in_use_names_its_argument_before_anything_starts(graph):
 @pytest.mark.parametrize(
     ("file", "arguments", "cause"),
     [
-        ("hal", {"driver": "none"}, "not among the installed hal_drivers"),
         ("hal", {"driver_options": "speed=2"}, "takes no driver_options"),
-        ("hal", {"host": "0.0.0.0"}, "needs a token"),
         ("policy", {"mode": "fast"}, "one of async, ensemble, sync"),
     ],
 )

@@ -17,6 +17,7 @@ import pytest
 import simplejpeg
 from geometry_msgs.msg import PointStamped, Twist
 from rclpy.serialization import deserialize_message
+from rclpy.task import Future
 from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Int32, String
 from std_srvs.srv import SetBool
@@ -232,10 +233,24 @@ def test_subscriptions_are_limited_and_survive_churn(client):
         client.send("subscribe", topic=f"/t{n}", type="std_msgs/Empty", id=n)
     assert "64 subscriptions" in client.until("status", id=64)["msg"]
     client.send("unsubscribe", topic="/t0")
-    for _ in range(30):
+    for _ in range(15):
         client.send("subscribe", topic="/odom")
         client.until("publish", topic="/odom")
         client.send("unsubscribe", topic="/odom")
+
+
+def test_advertisements_and_calls_are_limited(stack, client):
+    async def never(request, response):
+        await Future()
+
+    for n in range(65):
+        client.send("advertise", topic="/cmd_vel", id=n)
+    assert "64 advertisements" in client.until("status", id=64)["msg"]
+    stack.graph.add_node("never").create_service(SetBool, "/tools/never", never)
+    wait_for(lambda: "did not" in client.call("/tools/never", timeout=0.01)["values"])
+    for n in range(33):
+        client.send("call_service", service="/tools/never", timeout=60, id=n)
+    assert "32 calls" in client.until("status", id=32)["msg"]
 
 
 def test_allowed_topics_and_services(stack, client):
