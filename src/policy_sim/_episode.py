@@ -87,10 +87,10 @@ class Episode:
                 self.outcome.reward += float(transition.reward)
             if on_step:
                 on_step(transition.observation)
-            if transition.success:
-                return Ending.SUCCESS, str(transition.reason or "success")
             if transition.truncated:
                 break
+            if transition.success:
+                return Ending.SUCCESS, str(transition.reason or "success")
             if transition.done:
                 return Ending.ENV_TERMINAL, str(transition.reason or "ended without success")
         return Ending.CONTROL_LIMIT, "timeout"

@@ -91,9 +91,10 @@ class _Backend:
         try:
             for _ in range(steps):
                 result = pilot.advance(lambda *_: None)
-                reward, success = reward + (result.reward or 0.0), bool(result.success)
+                reward += result.reward or 0.0
+                success = bool(result.success and not result.truncated)
                 timeout = pilot.time_s >= self._simulator.time_limit_s - 1e-9
-                if done := bool(result.done or success or timeout):
+                if done := bool(result.done or result.truncated or success or timeout):
                     break
         except Stopped as stop:
             _log.warning("the guard stopped the robot: %s", stop)

@@ -1,3 +1,5 @@
+import numpy as np
+
 from policy_sim._report import EpisodeResult
 from policy_sim.contract import ControlTransition
 from policy_sim.ros._referee import Referee
@@ -28,6 +30,15 @@ def test_a_counted_run_never_pauses_once_the_guard_has_run():
     referee.begin(1)
     referee.hear_guard("estopped: by topic", "none")
     assert play(referee, 3) == [EpisodeResult(1, False, "timeout (guard: estopped: by topic)", 3)]
+
+
+def test_a_verdict_counts_as_in_a_rollout():
+    referee = Referee(count=3, limit_steps=9)
+    referee.hear_command()
+    assert referee.judge(ControlTransition(None, success=np.True_)).success is True
+    assert not referee.judge(ControlTransition(None, done=True, success=np.nan)).success
+    late = referee.judge(ControlTransition(None, success=True, truncated=True))
+    assert (late.success, late.reason) == (False, "timeout")
 
 
 def test_an_endless_run_never_interrupts_teleop():

@@ -144,7 +144,7 @@ class GymSimulator(Layout):
                 "with the option success=KEY, success=terminated or min_return=NUMBER",
                 key or "is_success",
             )
-        return any(map(bool, told))
+        return any(verdict > 0 for verdict in told if verdict is not None)  # NaN is not
 
     def _observe(self, seen: Any) -> SimulatorObservation:
         pictures = {name: np.asarray(pick(seen, keys)) for name, keys in self._pictures.items()}

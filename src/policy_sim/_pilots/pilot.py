@@ -83,4 +83,6 @@ class Pilot(ABC):
         executed(sent, self.time_s + self.simulator.control_period_s)
         self.steps += 1
         self._observe(transition.observation)
+        # NaN and "false" would otherwise count as true.
+        require(transition.success in (None, False, True), "its success is neither true nor false")
         return transition

@@ -38,11 +38,12 @@ class Referee:
         if not (self.started if self._count else self._policy_in_charge):
             return None
         self._steps += 1
-        if transition.done:
+        success = transition.success in (True,) and not transition.truncated  # NaN is not
+        if success or (transition.done and not transition.truncated):
             reason = transition.reason
-        elif self._steps >= self._limit_steps:
+        elif transition.truncated or self._steps >= self._limit_steps:
             reason = f"timeout (guard: {self._hold})" if self._hold else "timeout"
         else:
             return None
-        self.results.append(EpisodeResult(self._seed, transition.success, reason, self._steps))
+        self.results.append(EpisodeResult(self._seed, success, reason, self._steps))
         return self.results[-1]

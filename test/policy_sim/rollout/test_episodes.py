@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -47,6 +48,21 @@ def test_a_timeout_is_no_success(play):
         False,
         100,
     )
+
+
+@pytest.mark.parametrize(
+    ("told", "ending"),
+    [
+        ({"success": True, "truncated": True}, "control_limit"),
+        ({"success": np.nan}, "error"),
+        ({"success": "false"}, "error"),
+        ({"success": np.float32(1)}, "success"),
+    ],
+)
+def test_only_a_true_verdict_in_time_is_a_success(play, toys, monkeypatch, told, ending):
+    step = toys.Toy.step
+    monkeypatch.setattr(toys.Toy, "step", lambda *given: replace(step(*given), **told))
+    assert play([[0, 0]])["ending"] == ending
 
 
 def test_the_guard_refuses_a_jump_before_anything_moves(play, toys):
@@ -104,9 +120,9 @@ def test_part_of_a_step_is_not_told_as_a_whole_one(play, toys):
 
 
 def test_latency_passes_in_simulated_time(play, toys):
-    episode = play(RAMP, {"time_limit_s": "31"}, latency_ms=[30_000])
+    episode = play(RAMP, {"time_limit_s": "6"}, latency_ms=[5000])
     moving = np.diff(toys.steps, axis=0).any(axis=1)
-    assert moving.argmax() * 0.02 == pytest.approx(30, abs=0.03)
+    assert moving.argmax() * 0.02 == pytest.approx(5, abs=0.03)
     assert episode["inferences"] == 2
 
 

@@ -107,7 +107,8 @@ def test_the_environments_own_verdict_counts(play, toys):
         def step(self, action):
             assert action in self.action_space
             self.at += 1
-            return {"mission": "go", "at": self.at}, 0, False, False, {"is_success": self.at == 2}
+            info = {"is_success": self.at == 2 or np.nan}
+            return {"mission": "go", "at": self.at}, 0, False, False, info
 
     gymnasium.register("Nested-v0", Nested)
     episode = play({"id": "Nested-v0"}, [[0.5, -4, -0.7, 0.9]], {"state": ["at/0"]})
