@@ -47,21 +47,21 @@ def create_simulator(
     context = SimulatorContext(MappingProxyType(dict(options or {})), _paths(local_paths))
     try:
         made = factory(context)
+        check_members(made)
     except PolicyNodeError:
         raise
     except (Exception, SystemExit) as error:
         failure = Failure.IMPORT if isinstance(error, ImportError) else Failure.BACKEND
         raise PolicyNodeError(f"cannot start {simulator}: {describe(error)}", failure) from error
-    check_members(made)
     return made
 
 
 def _paths(file: Path | None) -> Mapping[str, str]:
     if file is None:
-        home = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
+        home = Path(os.path.expanduser(os.environ.get("XDG_CONFIG_HOME") or "~/.config"))
         if not (file := home / "policy_node/local_paths.yaml").exists():
             return MappingProxyType({})
-    file = file.expanduser().absolute()
+    file = Path(os.path.expanduser(file)).absolute()
     paths = _document.read(_LocalPaths, file).paths
     return MappingProxyType({k: str(file.parent / os.path.expanduser(v)) for k, v in paths.items()})
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from policy_sim._outcome import Ending, Outcome
 from policy_sim._report import replace_file
 from policy_sim._rollout import page, provenance
 from policy_sim._rollout.cluster import Cluster
-from policy_sim._rollout.journal import Journal
+from policy_sim._rollout.journal import Journal, journal_path
 from policy_sim._rollout.settings import Settings, Trial
 from policy_sim._rollout.summary import summarise
 from policy_sim._rollout.worker import Result, Worker
@@ -39,20 +40,22 @@ def rollout(
     With `report`, an unfinished run is resumed unless `fresh` is set. An interrupt is passed on
     once the files have been written.
     """
-    _check_outputs([path for path in (report, html) if path])
+    outputs = _outputs([path for path in (report, report and journal_path(report), html) if path])
     trials, wanted = settings.trials, videos if html else 0
     with ExitStack() as stack:
         worker = Worker(settings)
         stack.callback(worker.close)
-        described = provenance.setup(settings, worker)
-        journal = Journal(report, provenance.identity(described), fresh) if report else None
+        described = provenance.setup(settings, worker, outputs)
+        identity = provenance.identity(settings, described)
+        journal = Journal(report, identity, trials, fresh) if report else None
         outcomes = {}
         if journal:
             stack.push(lambda error, *_: journal.close(finished=error is None))
-            outcomes = {t: journal.outcomes[t] for t in trials if t in journal.outcomes}
+            outcomes = dict(journal.outcomes)
         if outcomes:
             _log.info("resuming after %d of %d episodes", len(outcomes), len(trials))
-        run, films = _runner(settings, worker, stack), dict[Trial, Result]()
+        check = partial(provenance.check_unchanged, described["policies"], outputs)
+        run, films = _runner(settings, worker, stack, check), dict[Trial, Result]()
         succeeded = sum(outcome.success for outcome in outcomes.values())
         try:
             progress(len(outcomes), succeeded, len(trials))
@@ -74,10 +77,11 @@ def rollout(
             summary = summarise(settings, outcomes) | described
             summary["created_at"] = datetime.now(UTC).isoformat(timespec="seconds")
             summary["versions"] = provenance.versions()
-            # A run that could not start leaves an earlier report alone.
-            if outcomes and report:
+            # A run that has finished no episode leaves an earlier report alone.
+            scored = any(outcome.ending != Ending.CANCELLED for outcome in outcomes.values())
+            if scored and report:
                 replace_file(report, json.dumps(summary, indent=2) + "\n")
-            if outcomes and html:
+            if scored and html:
                 replace_file(html, _page(summary, outcomes, films))
     return summary
 
@@ -89,12 +93,14 @@ def _page(
     return page.render(summary, [(trial, outcomes[trial], films[trial]) for trial in order])
 
 
-def _runner(settings: Settings, worker: Worker, stack: ExitStack) -> _Runner:
+def _runner(
+    settings: Settings, worker: Worker, stack: ExitStack, check: Callable[[Worker], None]
+) -> _Runner:
     if settings.workers > 1 or settings.ray_address:
         if worker.live:
             raise PolicyNodeError("a live graph runs one episode at a time: leave out --workers")
         worker.close()
-        return Cluster(settings, stack).run
+        return Cluster(settings, stack, check).run
     worker.load()
 
     def run(trials: Iterable[Trial], film: bool) -> Iterator[tuple[Trial, Result]]:
@@ -107,9 +113,9 @@ def _runner(settings: Settings, worker: Worker, stack: ExitStack) -> _Runner:
     return run
 
 
-def _check_outputs(paths: list[Path]) -> None:
-    """A bad path is told before the run and not after it."""
-    if len({path.resolve() for path in paths}) < len(paths):
+def _outputs(paths: list[Path]) -> set[Path]:
+    """Their real paths. A bad one is told before the run and not after it."""
+    if len(real := {Path(os.path.realpath(path)) for path in paths}) < len(paths):
         raise PolicyNodeError("the JSON and the HTML report need different files")
     for path in paths:
         try:
@@ -120,3 +126,4 @@ def _check_outputs(paths: list[Path]) -> None:
         if problem or not os.access(path.parent, os.W_OK):
             message = f"cannot write {path}: {problem or 'its folder is read-only'}"
             raise PolicyNodeError(message, Failure.ASSET)
+    return real

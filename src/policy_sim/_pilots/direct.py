@@ -28,7 +28,7 @@ class DirectPilot(Pilot):
         # As in the guard, rows are skipped only for the time in which the last chunk still ran.
         self._start_s = self.time_s - max(0.0, min(self.time_s, self._end_s) - chunk.anchor_s)
         self._end_s = self._start_s + float(chunk.times_s[-1])
-        self._counts["late_chunks"] += self._end_s < self.time_s + 1e-6
+        self._counts["late_chunks"] += bool(self._end_s < self.time_s + 1e-6)
 
     def cancel(self) -> None:
         self._chunk, self._end_s = None, -math.inf

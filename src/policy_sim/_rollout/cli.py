@@ -20,7 +20,9 @@ _BELOW_MINIMUM = 3
 
 
 def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text))
+    if (path := os.path.expanduser(text)).startswith("~") and "/" in path:
+        raise ArgumentTypeError(f"{path.partition('/')[0]} is nobody's home folder")
+    return Path(path)
 
 
 def _share(text: str) -> float:

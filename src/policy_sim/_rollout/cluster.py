@@ -6,7 +6,7 @@ import os
 import signal
 import tempfile
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -73,11 +73,12 @@ class _Actor:
     def __init__(self, settings: Settings, folder: str) -> None:
         self._settings, self._folder = settings, folder
 
-    def start(self) -> None:
+    def start(self, check: Callable[[Worker], None]) -> None:
         with contextlib.suppress(OSError):  # another machine may lack it, and not need it
             os.chdir(self._folder)
         self._worker = Worker(self._settings)
         self._worker.load()
+        check(self._worker)
 
     def run(self, trial: Trial, film: bool) -> Result:
         return self._worker.run(trial, film)
@@ -87,8 +88,10 @@ class _Actor:
 
 
 class Cluster:
-    def __init__(self, settings: Settings, stack: contextlib.ExitStack) -> None:
-        """Ray lasts as long as `stack`."""
+    def __init__(
+        self, settings: Settings, stack: contextlib.ExitStack, check: Callable[[Worker], None]
+    ) -> None:
+        """Ray lasts as long as `stack`. Each worker calls `check` once it has loaded."""
         _plugins.require({"ray": "ray"})
         address, cpus = settings.ray_address, settings.workers * settings.threads
         on_terminate = signal.getsignal(signal.SIGTERM)
@@ -99,7 +102,7 @@ class Cluster:
         import ray
 
         self._ray: Any = ray
-        self._settings = settings
+        self._settings, self._check = settings, check
         gpus = ray.cluster_resources().get("GPU", 0) * (settings.device != "cpu")
         per_gpu = -(-settings.workers // gpus) if gpus else 0
         self._class = self._ray.remote(
@@ -142,7 +145,7 @@ class Cluster:
 
     def _start(self) -> None:
         actor = self._class.remote(self._settings, os.getcwd())
-        self._starting[actor.start.remote()] = actor
+        self._starting[actor.start.remote(self._check)] = actor
 
     def _note_start(self, call: Any) -> None:
         actor = self._starting.pop(call)

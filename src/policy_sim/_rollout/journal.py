@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,16 @@ _VERSION = 1
 _LINE = TypeAdapter(tuple[Trial, Outcome])
 
 
+def journal_path(report: Path) -> Path:
+    return Path(f"{report}.journal")
+
+
 class Journal:
-    def __init__(self, report: Path, identity: dict[str, Any], fresh: bool) -> None:
+    def __init__(
+        self, report: Path, identity: dict[str, Any], trials: Iterable[Trial], fresh: bool
+    ) -> None:
         """`identity` is all that results depend on. A journal of anything else is refused."""
-        self._path = report.with_name(f"{report.name}.journal")
+        self._path = journal_path(report)
         self.outcomes: dict[Trial, Outcome] = {}
         self._file = self._path.open("a+b", buffering=0)
         try:
@@ -42,6 +49,8 @@ class Journal:
             self.outcomes = dict(map(_LINE.validate_json, lines[1:]))
         except (ValueError, TypeError):
             self._refuse("is damaged")
+        if dropped := self.outcomes.keys() - trials:
+            self._refuse(f"holds episodes that this run would drop ({len(dropped)})")
         self._file.truncate(sum(len(line) + 1 for line in lines))
 
     def add(self, trial: Trial, outcome: Outcome) -> None:

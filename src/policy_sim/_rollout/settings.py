@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from policy_node._document import Section, require_unique
+from policy_sim._rollout import expert
 from policy_sim.contract import Simulator
 from policy_sim.loading import create_simulator
 
@@ -77,4 +78,6 @@ class Settings(Section):
             raise ValueError(f"the last episode's seed must be at most {_MAX_SEED}")
         if self.baseline_manifest and self.baseline is None:
             raise ValueError("baseline_manifest needs a baseline")
+        if any(name == expert.NAME and manifest for name, manifest in self.policies.values()):
+            raise ValueError("the expert takes no manifest")
         return self

@@ -10,7 +10,9 @@ import yaml
 from rich import progress
 from rich.console import Console
 
+from policy_node.errors import Failure, PolicyNodeError
 from policy_node.profile import load_profile
+from policy_sim._checks import describe
 from policy_sim._pilots import is_live
 from policy_sim._rollout.settings import Settings
 from policy_sim.contract import EpisodeSpec
@@ -74,8 +76,12 @@ def description(settings: Settings) -> str:
         profile = load_profile(settings.profile or simulator.profile)
         cameras = list(profile.cameras)
         if not is_live(simulator):
-            views = simulator.reset(EpisodeSpec(settings.task_id, seed=0)).views
-            cameras = [f"{name} {np.shape(picture)}" for name, picture in views.items()]
+            try:
+                views = simulator.reset(EpisodeSpec(settings.task_id, seed=0)).views
+                cameras = [f"{name} {np.shape(picture)}" for name, picture in views.items()]
+            except Exception as error:
+                message = f"cannot reset {settings.sim}: {describe(error)}"
+                raise PolicyNodeError(message, Failure.BACKEND) from error
         facts = {
             "cameras": ", ".join(cameras) or "none",
             "state": ", ".join(simulator.state_names),

@@ -7,12 +7,15 @@ import json
 import re
 
 import av
+import numpy as np
 import pytest
 
 from policy_node._cli.main import main
 from policy_node.errors import PolicyNodeError
 from policy_sim._rollout import provenance, statistics
 from policy_sim._rollout.journal import Journal
+from policy_sim._rollout.worker import Worker
+from policy_sim.rollout import Settings
 
 
 def test_the_command_prints_only_its_report_and_gates_on_every_latency(command, tmp_path):
@@ -66,6 +69,7 @@ def test_a_finished_run_exits_with_0_whatever_its_score(cli):
         (["--extension", "json"], "it has no SIMULATORS"),
         (["--profile", "fr3"], "the profile does not fit"),
         (["--policy", "g2_pick_place"], "wants the cameras [head]"),
+        (["--policy", "expert", "--manifest", "model.yaml"], "takes no manifest"),
         (["--report", "."], "not a plain file"),
         (["--report", "/dev/null/out.json"], "cannot write"),
         (["--report", "same", "--html", "same"], "different files"),
@@ -99,6 +103,78 @@ def test_an_interrupted_run_resumes(command, score, toys, tmp_path, results, nam
     assert not (tmp_path / "out.json.journal").exists()
 
 
+@pytest.fixture
+def checkpoint(toys, tmp_path):
+    (folder := tmp_path / "run").mkdir()
+    (folder / "weights").write_text("old")
+    (folder / "manifest.yaml").write_text(
+        "{backend: rows, actions: [x, y], options: {rows: [[0, 0]]}}"
+    )
+    return folder
+
+
+def test_resuming_mixes_and_loses_nothing(score, checkpoint, tmp_path):
+    out, paths = checkpoint / "out.json", tmp_path / "paths.yaml"
+    paths.write_text("paths: {scenes: a}")
+    options = {"SIGINT": "2", "once": str(tmp_path / "once"), "direct": "", "time_limit_s": "0.2"}
+
+    def run(**changes):
+        fields = {"policy": str(checkpoint), "episodes": 3, "local_paths": paths}
+        return score(options, out, **fields | changes)
+
+    out.write_text("an earlier report")
+    with pytest.raises(KeyboardInterrupt):
+        run(seed=2)
+    assert out.read_text() == "an earlier report"
+    (tmp_path / "once").unlink()
+    with pytest.raises(KeyboardInterrupt):
+        run()
+    with pytest.raises(PolicyNodeError, match=r"would drop \(1\)"):
+        run(episodes=1)
+    for file, key in ((paths, "local_paths"), (checkpoint / "weights", "checkpoints")):
+        text = file.read_text()
+        file.write_text("paths: {scenes: b}")
+        with pytest.raises(PolicyNodeError, match=f"differs in: {key}"):
+            run()
+        file.write_text(text)
+    assert run(episodes=4)["count"] == 4
+
+
+def test_a_late_worker_refuses_a_checkpoint_that_has_changed(checkpoint):
+    worker = Worker(settings := Settings(sim="toy", policy=str(checkpoint)))
+    policies = provenance.setup(settings, worker, ())["policies"]
+    provenance.check_unchanged(policies, (), worker)
+    (checkpoint / "weights").write_text("new")
+    with pytest.raises(PolicyNodeError, match="not the checkpoint that the run began with"):
+        provenance.check_unchanged(policies, (), worker)
+
+
+def test_numpy_numbers_reach_the_report(score, toys, checkpoint, tmp_path, monkeypatch):
+    class Numeric(toys.Toy):
+        def __init__(self, context):
+            super().__init__(context)
+            self.control_period_s, self.time_limit_s = np.float64(0.04), np.float32(0.4)
+
+    monkeypatch.setattr(toys, "Toy", Numeric)
+    score({"direct": ""}, tmp_path / "out.json", policy=str(checkpoint), latency_ms=[80])
+    assert json.loads((tmp_path / "out.json").read_text())["limits"]["late_chunks"] > 0
+
+
+def test_a_misspelt_home_is_named(cli, score, capfd):
+    with pytest.raises(SystemExit):
+        cli("--report", "~no-such-user/out.json")
+    assert "~no-such-user is nobody's home" in capfd.readouterr().err
+    with pytest.raises(PolicyNodeError, match="~no-such-user"):
+        score(local_paths="~no-such-user/paths.yaml")
+
+
+def test_describing_a_broken_simulator_gives_a_message(cli, toys, monkeypatch):
+    monkeypatch.setattr(toys.Toy, "reset", lambda *_: 1 / 0)
+    assert "cannot reset toy: ZeroDivisionError" in cli("--describe")[1]
+    monkeypatch.setattr(toys.Toy, "state_names", None)
+    assert "cannot start toy: TypeError" in cli("--describe")[1]
+
+
 def test_a_damaged_journal_is_kept_until_it_is_given_up(score, tmp_path):
     (tmp_path / "out.json.journal").write_text("not\njson\n")
     with pytest.raises(PolicyNodeError, match="is damaged"):
@@ -107,7 +183,7 @@ def test_a_damaged_journal_is_kept_until_it_is_given_up(score, tmp_path):
 
 
 def test_two_runs_cannot_share_a_report(score, tmp_path):
-    other = Journal(tmp_path / "out.json", {}, fresh=False)
+    other = Journal(tmp_path / "out.json", {}, [], fresh=False)
     with pytest.raises(PolicyNodeError, match="another run"):
         score(report=tmp_path / "out.json")
     other.close(finished=True)
@@ -130,13 +206,16 @@ def test_a_comparison_tells_a_difference_from_noise(score, policy, baseline, epi
 
 
 def test_the_statistics_agree_with_scipy():
-    stats = pytest.importorskip("scipy.stats")
-    for successes, count in [(0, 10), (10, 10), (45, 50), (1, 3), (900, 2000)]:
-        test = stats.binomtest(successes, count)
-        assert statistics.wilson(successes, count) == pytest.approx(
-            test.proportion_ci(method="wilson")
-        )
-        assert statistics.mcnemar(successes, count - successes) == pytest.approx(test.pvalue)
+    # From scipy.stats.binomtest.
+    for successes, count, interval, p_value in [
+        (0, 10, (0, 0.27753), 0.0019531),
+        (10, 10, (0.72247, 1), 0.0019531),
+        (45, 50, (0.7864, 0.95652), 4.2099e-09),
+        (1, 3, (0.061492, 0.79234), 1),
+        (900, 2000, (0.42831, 0.47188), 8.4571e-06),
+    ]:
+        assert statistics.wilson(successes, count) == pytest.approx(interval, rel=1e-4)
+        assert statistics.mcnemar(successes, count - successes) == pytest.approx(p_value, rel=1e-4)
     assert (statistics.wilson(0, 0), statistics.mcnemar(0, 0)) == ((0, 1), 1)
     assert statistics.paired_interval(12, 2, 50) == pytest.approx((0.0560, 0.3286), abs=1e-4)
     assert statistics.percentiles({"1e+02": 1, "9": 89, "20": 10}) == {
@@ -154,6 +233,13 @@ def test_a_checkpoints_hash_follows_its_files(tmp_path):
     assert provenance.checkpoint_hash(str(tmp_path / "model")) == digest
     listing = f"{digest}  model\n".encode()
     assert provenance.checkpoint_hash(str(tmp_path)) == hashlib.sha256(listing).hexdigest()
+    (outer := tmp_path / ".outer").mkdir()
+    (inner := tmp_path / ".inner").mkdir()
+    (tmp_path / "model").rename(inner / "model")
+    (outer / "linked").symlink_to(inner)
+    (inner / "back").symlink_to(outer)
+    listing = f"{digest}  linked/model\n".encode()
+    assert provenance.checkpoint_hash(str(outer)) == hashlib.sha256(listing).hexdigest()
     assert provenance.checkpoint_hash("openpi://127.0.0.1:8000") is None
 
 
