@@ -61,6 +61,7 @@ def find_policy(policy: str, profile: Profile, manifest: str | Path | None = Non
             raise PolicyNodeError(
                 f"no checkpoint folder or policy {known}. {_ADDRESSES}", Failure.ASSET
             )
+        path = _best_of_run(path)
         described = described or _own_manifest(path)
         backend, source = _backend(path, described), str(path)
         if from_hub and backend == "torch_export":
@@ -78,6 +79,16 @@ def find_policy(policy: str, profile: Profile, manifest: str | Path | None = Non
     described.check_against(profile)
     plugin.check(source, described)
     return PolicySource(plugin, source, described)
+
+
+def _best_of_run(path: Path) -> Path:
+    """The folder of `ros2 policy train` stands for its best checkpoint."""
+    if not os.path.isfile(path / "run.json") or _own_manifest(path) or layout.backend_of(path):
+        return path
+    if not (path / "best").is_dir():
+        message = f"the run {path} has no `best` checkpoint yet: wait for it, or resume it"
+        raise PolicyNodeError(message, Failure.ASSET)
+    return path / "best"
 
 
 def _own_manifest(path: Path) -> Manifest | None:

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from policy_node._cli.main import main
+from policy_node.errors import PolicyNodeError
 from policy_node.loading import find_policy
 from policy_node.profile import load_profile
 from policy_train._pipeline.stage import Stage
@@ -55,6 +56,9 @@ def test_a_run_survives_an_interrupt_and_a_kill(tmp_path, capsys):
         runner.wait()
     killed = record()
     assert killed["status"] == "running"
+    profile = load_profile("scene_pnp_g2_op")
+    with pytest.raises(PolicyNodeError, match="no `best` checkpoint yet"):
+        find_policy(str(folder), profile)
 
     assert main([*words[:6], "1", *words[7:]]) == 3
     out, err = capsys.readouterr()
@@ -67,8 +71,8 @@ def test_a_run_survives_an_interrupt_and_a_kill(tmp_path, capsys):
     assert [step for step, _ in done["iterations"][0]["losses"]][-1] >= 1
     assert stages["evaluate"]["episodes"][0]["seed"] != done["final"]["episodes"][0]["seed"]
     assert "<polyline" in (folder / "report.html").read_text()
-    profile = load_profile("scene_pnp_g2_op")
-    trained, bundled = (find_policy(p, profile) for p in (str(folder / "best"), "g2_pick_place"))
+    trained, bundled = (find_policy(p, profile) for p in (str(folder), "g2_pick_place"))
+    assert trained.source == str(folder / "best")
     assert trained.manifest == bundled.manifest
 
 
@@ -84,6 +88,7 @@ def test_a_run_survives_an_interrupt_and_a_kill(tmp_path, capsys):
         ("--sim road --budget-minutes nan", "budget_minutes"),
         ("--sim road --train-arg a=b", "takes no --train-arg"),
         ("--sim road --model act --train-arg policy.push_to_hub=true", "sets policy.push_to_hub"),
+        ("--sim road --profile so101", "the profile does not fit"),
         ("--dataset nowhere", "is no LeRobot dataset"),
     ],
 )

@@ -7,6 +7,7 @@ from policy_node._policies.device import check_name
 from policy_node.errors import PolicyNodeError
 from policy_node.manifest import load_manifest
 from policy_node.profile import load_profile
+from policy_sim._checks import check_names
 from policy_sim._pilots import is_live
 from policy_sim.contract import Expert
 from policy_train._stages import simulation
@@ -29,6 +30,7 @@ def checked_adapter(options: Options) -> Adapter:
             profile = profile or load_profile(simulator.profile)
             if is_live(simulator):
                 raise PolicyNodeError("training needs a simulator that it can step, not a live one")
+            check_names(simulator, profile)
             if not (options.dataset or isinstance(simulator, Expert)):
                 raise PolicyNodeError(f"{options.sim} has no expert to learn from: add --dataset")
     if options.dataset and adapter.dataset_kind == "lerobot":
