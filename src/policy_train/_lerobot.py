@@ -15,7 +15,6 @@ from policy_node._policies.lerobot.derive import derive
 from policy_node.errors import Failure, PolicyNodeError
 from policy_train.adapter import Adapter, Job, Options, Remedy
 
-_TRAIN = [sys.executable, "-P", "-m", "lerobot.scripts.lerobot_train"]
 _PROBE_STEPS = 4
 _NO_DOWNLOAD = {"policy.pretrained_backbone_weights": "null"}
 # LeRobot's learning rate, the modules of its extra, and the arguments of a new model.
@@ -66,7 +65,7 @@ class LeRobotAdapter(Adapter):
             done = json.loads((last / "training_state/training_step.json").read_text())["step"]
             total = max(done, min(done + steps, round(job.settings["steps"])))
             config = last / "pretrained_model/train_config.json"
-            return [*_TRAIN, f"--config_path={config}", "--resume=true", f"--steps={total}"]
+            return _train(job, {"config_path": config, "resume": "true", "steps": total})
         shutil.rmtree(job.out / "train", ignore_errors=True)
         return self._command(job, "train", steps, save_freq=steps // 3 + 1)
 
@@ -112,4 +111,9 @@ class LeRobotAdapter(Adapter):
             "policy.push_to_hub": "false",
             "wandb.enable": "false",
         }
-        return [*_TRAIN, *(f"--{key}={value}" for key, value in arguments.items())]
+        return _train(job, arguments)
+
+
+def _train(job: Job, arguments: dict[str, object]) -> list[str]:
+    flags = (f"--{key}={value}" for key, value in arguments.items())
+    return [sys.executable, "-P", "-m", "policy_train._lerobot_train", str(job.deadline), *flags]

@@ -122,14 +122,18 @@ def test_the_real_lerobot_train_leaves_a_checkpoint_with_names_and_rate(dataset,
     arguments = {f"policy.{key}": value for key, value in small.items()}
     options, results = validated(dataset, tmp_path, model="act", train_args=arguments)
     results["preprocess"] = {"seconds": 1, "progress": {"step_s": 0.1}}
-    adapter, job = LeRobotAdapter(options), job_for(tmp_path, options, results=results)
-    log = subprocess.run(adapter.train(job), capture_output=True, text=True, check=True).stderr
+    adapter = LeRobotAdapter(options)
+    job = job_for(tmp_path, options, results=results, settings=SETTINGS | {"steps": 9})
+    late = ["0" if word == str(job.deadline) else word for word in adapter.train(job)]
+    assert "--steps=9" in late
+    log = subprocess.run(late, capture_output=True, text=True, check=True).stderr
     progress = list(filter(None, map(adapter.parse, log.splitlines())))
-    assert len(progress) == 2
+    assert len(progress) == 1  # which the deadline has made the last, and saved
     assert progress[-1]["loss"] > 0
     assert "--resume=true" in adapter.train(job)
     manifest = find_policy(str(adapter.checkpoint(job)), PROFILE).manifest
     assert (tuple(action.name for action in manifest.actions), manifest.rate_hz) == (NAMES, 10)
+    assert manifest.task == "wave"
 
 
 def test_lerobots_rounded_step_gives_way_to_the_bars():

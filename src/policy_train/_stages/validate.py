@@ -47,6 +47,9 @@ def run(job: Job) -> dict[str, Any]:
         for column, span in zip(manifest.state, spans, strict=True)
         if span < 1e-4
     ]
+    tasks = {task for number in sound for task in dataset.index[number]["tasks"]}
+    if len(tasks) == 1:  # or the policy would be launched without the instruction that it learned
+        manifest = manifest.model_copy(update={"task": tasks.pop() or manifest.task})
     order = np.random.default_rng(options.seed).permutation(list(sound)).tolist()
     return {
         "summary": f"{len(sound)} of {len(dataset.index)} episodes are sound",
