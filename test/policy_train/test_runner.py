@@ -22,7 +22,7 @@ class Scripted(Adapter):
 
     def __init__(self, successes, final=50, loss=lambda job: 1.0, collect="true"):
         self.successes, self.final, self.loss, self.script = successes, final, loss, collect
-        self.jobs = {}
+        self.jobs, self.counts = {}, {}
 
     def collect(self, job):
         self.jobs[job.file.stem] = job
@@ -40,9 +40,10 @@ class Scripted(Adapter):
     def evaluate(self, job):
         self.jobs[job.file.stem] = job
         good = self.final if job.final else self.successes[int(job.out.name) - 1]
-        episodes = [{"success": seed < good, "reason": "<b>late"} for seed in range(50)]
-        score = {"success_rate": good / 50, "successes": good, "count": 50, "episodes": episodes}
-        return ["echo", "PIPELINE_RESULT", json.dumps({"ok": True, **score})]
+        count = self.counts.get(job.file.stem, 50)
+        episodes = [{"success": seed < good, "reason": "<b>late"} for seed in range(count)]
+        score = {"success_rate": good / count, "successes": good, "count": count}
+        return ["echo", "PIPELINE_RESULT", json.dumps({"ok": True, "episodes": episodes, **score})]
 
 
 @pytest.fixture
@@ -107,6 +108,37 @@ def test_a_filling_disk_ends_the_run_with_its_best(train, tmp_path, monkeypatch)
     record = train(Scripted([10], final=10))
     assert "only 0.0 GB of disk" in record.message
     assert record.best_iteration == 1
+    record = train(Scripted([10, 50], final=48), min_free_gb=0)
+    assert "iteration 2 scored 48 of 50" in record.message
+
+
+def test_a_few_lucky_episodes_do_not_displace_the_best(train):
+    adapter = Scripted([47, 2])
+    adapter.counts["2-evaluate"] = 2
+    assert train(adapter, max_iterations=2).best_iteration == 1
+
+
+def test_a_larger_budget_completes_a_final_score_that_was_cut_short(train, monkeypatch):
+    monkeypatch.setattr(runner, "_OVERRUN_S", 0)
+    adapter = Scripted([50], final=3)
+    adapter.counts["1-final"] = 3
+    message = train(adapter, budget_minutes=1e-5).message
+    assert "too few episodes to tell" in message
+    assert "past its budget of 1e-05" in message
+    assert train(Scripted([50])).status == "target_met"
+
+
+def test_options_can_be_corrected_until_there_is_work_to_lose(train, tmp_path):
+    def typo(seed, stage):
+        setattr(adapter := Scripted([50]), stage, lambda job: ["false"])
+        train(adapter, dataset=tmp_path, seed=seed)
+
+    for seed, stage in enumerate(("validate", "preprocess", "evaluate")):
+        with pytest.raises(PolicyNodeError, match=f"{stage} failed"):
+            typo(seed, stage)
+    assert json.loads((tmp_path / "logs/1-validate.json").read_text())["options"]["seed"] == 2
+    with pytest.raises(PolicyNodeError, match="was started with seed 2"):
+        typo(3, "evaluate")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +166,7 @@ def test_a_folder_of_other_files_is_left_alone(train, tmp_path):
     (tmp_path / "work").mkdir()
     with pytest.raises(PolicyNodeError, match="holds other files"):
         train(Scripted([50]))
-    assert (tmp_path / "work").exists()
+    assert list(tmp_path.iterdir()) == [tmp_path / "work"]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +180,8 @@ def test_a_folder_of_other_files_is_left_alone(train, tmp_path):
     ],
 )
 def test_diagnosis(losses, failed, allowed, choice):
-    score = {"success_rate": 0, "episodes": [{"success": not failed, "reason": "timeout"}]}
+    episodes = [{"success": not failed, "reason": "timeout"}]
+    score = {"success_rate": 0, "successes": 0, "count": 1, "episodes": episodes}
     fields = {"number": 1, "remedy": None, "settings": {}, "started_from": None}
     iteration = Iteration(**fields, stages={"evaluate": score}, losses=list(enumerate(losses)))
     assert diagnose([iteration], list(allowed)).choice == choice

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from policy_node._document import Version
 from policy_node.errors import PolicyNodeError
 from policy_sim._report import replace_file
+from policy_sim._rollout.statistics import wilson
 from policy_train.adapter import Options, Remedy
 
 _MAY_CHANGE = (
@@ -41,9 +42,11 @@ class Iteration(BaseModel):
 
     @property
     def merit(self) -> float:
-        """Higher is better."""
+        """Higher is better. It is a rate's lower bound, or 2 of 2 would beat 47 of 50."""
         score = self.stages["evaluate"]
-        return float(score["success_rate"] if "success_rate" in score else -score["action_error"])
+        if "success_rate" in score:
+            return wilson(score["successes"], score["count"])[0]
+        return -float(score["action_error"])
 
 
 class Record(BaseModel):
@@ -80,7 +83,7 @@ def describe(score: Result) -> str:
 
 
 def open_record(folder: Path, options: Options) -> Record:
-    """The folder's run, or a new one if the folder is empty."""
+    """The folder's run, or a new one if the folder holds nothing to keep."""
     path = folder / "run.json"
     if not path.exists():
         if any(not entry.name.startswith(".") for entry in folder.iterdir()):
@@ -91,6 +94,9 @@ def open_record(folder: Path, options: Options) -> Record:
     except ValueError:
         raise PolicyNodeError(f"{path} is damaged or not version 1: name a new --run") from None
     changed = [k for k, v in record.options if k not in _MAY_CHANGE and v != getattr(options, k)]
+    finished = {name for iteration in record.iterations for name in iteration.stages}
+    if record.status == "failed" and record.options.dataset and finished <= {"validate"}:
+        return Record(options=options)  # nothing is lost, and the failure's fix is often an option
     if changed:
         was = ", ".join(f"{key} {getattr(record.options, key)}" for key in changed)
         raise PolicyNodeError(f"{folder} was started with {was}. Give the same, or a new --run")

@@ -17,7 +17,7 @@ from policy_train.adapter import Job, Options, Remedy
 _WEIGHTS = {"collect": 0.42, "validate": 0.0, "preprocess": 0.0, "train": 0.5, "evaluate": 0.08}
 # Of the whole budget.
 _FINAL_SHARE, _MOST_SHARE, _LEAST_SHARE = 0.08, 0.6, 0.1
-_LEAST_ITERATION_S = 30
+_LEAST_ITERATION_S, _OVERRUN_S = 30, 6
 _LEAST_FINAL_EPISODES = 20
 _COLLECTING = (Remedy.MORE_DATA, Remedy.CORRECTIVE_DEMONSTRATIONS)
 _EVALUATION_SEED, _FINAL_SEED, _COLLECTION_SEED = 500_000, 600_000, 1_000_000
@@ -34,6 +34,7 @@ class Runner:
 
     def run(self) -> Record:
         self._folder.mkdir(parents=True, exist_ok=True)
+        open_record(self._folder, self._options)  # so that a folder it refuses gets no lock file
         with (self._folder / ".lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -41,6 +42,11 @@ class Runner:
                 message = f"another runner is using {self._folder}: wait for it, or stop it"
                 raise PolicyNodeError(message, Failure.RUNTIME) from None
             record = self._record = open_record(self._folder, self._options)
+            if not record.iterations:  # or stages that had other options would be taken over
+                for ended in self._folder.glob("logs/*.exit"):
+                    ended.unlink()
+            if self._options.budget_minutes > record.options.budget_minutes:
+                self._drop_short_final()
             record.options, record.status, record.message = self._options, "running", ""
             self._watch = Watch(self._folder, record, self._adapter, self._began_s)
             self._watch.save()
@@ -57,6 +63,13 @@ class Runner:
                 self._watch.save()
                 record.save_page(self._folder)
         return record
+
+    def _drop_short_final(self) -> None:
+        """A final score that time has cut too short to tell is taken again."""
+        final = self._record.final
+        if final and self._options.sim and not self._enough(final["count"]):
+            (self._folder / f"logs/{self._scored}-final.exit").unlink(missing_ok=True)
+            self._record.final = None
 
     @property
     def _left_s(self) -> float:
@@ -101,9 +114,9 @@ class Runner:
         """A standard error above the target, or the final score would often fall short of it."""
         if not (self._best and self._options.sim):
             return False
-        target, count = self._options.target_success, self._best.stages["evaluate"]["count"]
-        wanted = min(1, target + math.sqrt(target * (1 - target) / count))
-        return self._best.merit >= wanted and self._enough(count)
+        target, score = self._options.target_success, self._best.stages["evaluate"]
+        wanted = min(1, target + math.sqrt(target * (1 - target) / score["count"]))
+        return score["success_rate"] >= wanted and self._enough(score["count"])
 
     def _enough(self, count: int) -> bool:
         return count >= min(self._options.episodes, _LEAST_FINAL_EPISODES)
@@ -120,7 +133,6 @@ class Runner:
         iterations.append(
             Iteration(number=number, remedy=remedy, settings=settings, started_from=start)
         )
-        self._record.final = None
 
     def _work(self, iteration: Iteration) -> None:
         new_data = iteration.number == 1 or iteration.remedy in _COLLECTING
@@ -149,6 +161,8 @@ class Runner:
                 own.parent.mkdir(exist_ok=True)
                 made.rename(own)
             iteration.stages[name] = result
+            if name == "evaluate":  # the best may now be another than the one that was scored
+                self._record.final = None
             self._watch.save()
 
     def _checkpoint(self, number: int) -> Path:
@@ -218,3 +232,8 @@ class Runner:
             f"{verdict}: iteration {best.number} scored {describe(final)} on unseen "
             f"{'seeds' if self._options.sim else 'episodes'}. It stopped because {why}."
         )
+        if (spent_s := self._watch.spent_s) > self._budget_s + _OVERRUN_S:
+            record.message += (
+                f" It took {spent_s / 60:.1f} minutes, past its budget of {self._budget_s / 60:g}: "
+                "every stage has to start up and do one episode or step."
+            )
