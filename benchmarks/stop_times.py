@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import os
 import random
 import sys
@@ -32,16 +33,19 @@ class Rig:
         self.speeds, self.frames = [], []
         self.profile = samples.write(graph.folder / "robot.yaml", samples.MOBILE)
         self.manifest = samples.write(graph.folder / "model.yaml", MODEL)
-        self.listen(
-            Twist, "cmd_vel", lambda twist: self.speeds.append((time.monotonic(), twist.linear.x))
-        )
-        self.listen(Image, "camera", lambda _: self.frames.append(time.monotonic()))
+        self.listen(Twist, "cmd_vel", lambda at, twist: self.speeds.append((at, twist.linear.x)))
+        self.listen(Image, "camera", lambda at, _: self.frames.append(at))
         graph.run("guard", profile=self.profile)
         self.start_policy()
         self.button = graph.publisher(Empty, "guard/estop")
 
     def listen(self, kind, topic, callback):
-        self.graph.node.create_subscription(kind, topic, callback, BEST_EFFORT)
+        """`callback` also gets the time at which the message was published."""
+
+        def take(message, info):
+            callback(info["source_timestamp"] / 1e9, message)
+
+        self.graph.node.create_subscription(kind, topic, take, BEST_EFFORT)
 
     def start_policy(self):
         settings = {"profile": self.profile, "policy": "scripted", "manifest": self.manifest}
@@ -62,13 +66,13 @@ class Rig:
         return wait_for(lambda: [t for t, speed in self.speeds if speed < SPEED - 1e-6])[0]
 
     def estop(self):
-        pressed = time.monotonic()
+        pressed = time.time()
         self.button.publish(Empty())
         return self.braked_at() - pressed
 
     def death(self):
         process = self.policy.child("policy")
-        killed = time.monotonic()
+        killed = time.time()
         process.kill()
         delay = self.braked_at() - killed
         self.start_policy()
@@ -85,6 +89,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=30)
     trials = parser.parse_args().trials
+    # A collection would stall the robot's sensors.
+    gc.disable()
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     with tempfile.TemporaryDirectory() as folder:
         graph, rows = Graph(Path(folder)), []

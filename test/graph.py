@@ -117,7 +117,7 @@ class Graph:
         self.env = os.environ | {"ROS_DOMAIN_ID": str(self.domain), "ROS_HOME": str(folder / "ros")}
         self.env["PYTHONPATH"] = f"{Path(__file__).with_name('plugins')}:{self.env['PYTHONPATH']}"
         self._processes = []
-        self._states = {}
+        self._states, self._clients = {}, {}
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, domain_id=self.domain)
         self.node = rclpy.create_node("test", context=self._context)
@@ -169,7 +169,9 @@ class Graph:
         return publisher
 
     def call(self, service, kind=Trigger, request=None):
-        client = self.node.create_client(kind, service)
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        client = self._clients[service]
         assert client.wait_for_service(PATIENCE_S), f"no service {service}"
         future = client.call_async(request or kind.Request())
         wait_for(future.done, f"no reply from {service}")

@@ -167,8 +167,8 @@ def test_commands_under_any_spelling_go_through_the_guard(stack, client):
         client.send("advertise", topic="/joint_command", type=kind)
         client.send("publish", topic="/joint_command", msg=message)
         reaches(stack, j1=message.get("data", [0])[0])
-    publishers = stack.graph.node.get_publishers_info_by_topic("/joint_command")
-    assert [each.node_name for each in publishers] == ["guard"]
+    publishers = stack.graph.node.get_publishers_info_by_topic
+    wait_for(lambda: [each.node_name for each in publishers("/joint_command")] == ["guard"])
 
 
 def test_a_twist_is_limited_and_a_disconnect_sends_zeros(stack, client):

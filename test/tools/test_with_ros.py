@@ -80,7 +80,8 @@ def test_a_python_without_our_dependencies_hands_over_or_says_what_to_do(tmp_pat
         "import policy_node._interpreter as i; i.run('policy_node._ros.preflight')",
     ]
     command.append('{"profile": "nothing"}')
-    lost = subprocess.run(command, capture_output=True, text=True)
+    alone = os.environ | {"VIRTUAL_ENV": ""}
+    lost = subprocess.run(command, env=alone, capture_output=True, text=True)
     assert f"{bare} has no module" in lost.stderr
     assert "pip install" in lost.stderr
     env = os.environ | {"POLICY_NODE_PYTHON": _interpreter.project_python()}

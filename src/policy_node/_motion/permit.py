@@ -31,12 +31,13 @@ class Permit:
         # Only autostart waits for ever, since a simulator may take minutes to show a picture.
         self._patient = armed
         self._heard_s: float | None = None
+        self._speaker: str | None = None
         self._policy_gap: str | None = None
         self._gap_since_s = math.inf
 
     def arm(self) -> None:
         self.armed, self.epoch, self._patient = True, self.epoch + 1, False
-        self._ran_since_start, self._gap_since_s = False, math.inf
+        self._ran_since_start, self._gap_since_s, self._speaker = False, math.inf, None
 
     def disarm(self, cause: str) -> None:
         self.armed, self.cause = False, cause
@@ -44,6 +45,12 @@ class Permit:
     def note_chunk(self) -> None:
         self.has_run = self._ran_since_start = True
         self._patient = False
+
+    def identify(self, speaker: str) -> None:
+        """A policy that restarts within its timeout must not carry on unasked."""
+        if self.armed and self._ran_since_start and self._speaker not in (None, speaker):
+            self.disarm("the policy restarted, or a second one runs")
+        self._speaker = speaker
 
     def hear(self, health: Health, text: str, epoch: int | None, now_s: float) -> None:
         self._heard_s = now_s

@@ -47,7 +47,7 @@ class GuardNode:
         dry_run = parameter(node, "dry_run", False)
         self._node = node
         self._period_s = 1 / profile.command_rate_hz
-        self._ticked_s = 0.0
+        self._answered_s = 0.0
         self._guard = guard = Guard(
             profile, autostart=parameter(node, "autostart", False), dry_run=dry_run
         )
@@ -95,7 +95,7 @@ class GuardNode:
 
     def _tick(self) -> None:
         now = self._sensors.now()
-        self._ticked_s, fault = now.steady_s, self._sensors.fault(now)
+        fault = self._sensors.fault(now)
         if fault and self._outputs.joints_unheard():
             self._guard.lose_driver()
         output = self._guard.tick(now, fault)
@@ -141,6 +141,7 @@ class GuardNode:
         self._tick()
 
     def _on_heartbeat(self, message: DiagnosticStatus) -> None:
+        self._guard.permit.identify(message.hardware_id)
         level = ord(message.level)
         heard = (Health(level) if level in Health else Health.ERROR, message.message[:_MAX_CAUSE])
         self._guard.heartbeat(*heard, messages.epoch_of(message), self._sensors.now())
@@ -159,7 +160,8 @@ class GuardNode:
 
     def _tick_early(self) -> None:
         """Answer teleop at once, without letting a flood of it flood the robot."""
-        if time.monotonic() - self._ticked_s > self._period_s / 4:
+        if time.monotonic() - self._answered_s > self._period_s:
+            self._answered_s = time.monotonic()
             self._tick()
 
     def _estop(self, origin: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import uuid
 from dataclasses import replace
 from queue import SimpleQueue
 
@@ -53,6 +54,7 @@ class PolicyNode:
         self._planner = Planner(session, armed=parameter(node, "autostart", False))
         self._said: tuple[Health, str] = (Health.OK, "")
         self._said_s = -math.inf
+        self._identity = uuid.uuid4().hex[:8]
         self._logged = ""
         self._observed = (0, "")
         """The stamp and the frame of the odometry that the request under way has seen."""
@@ -149,7 +151,9 @@ class PolicyNode:
         level, text = health
         values = {} if self._planner.epoch is None else {"epoch": self._planner.epoch}
         name = self._node.get_fully_qualified_name()
-        self._status.publish(messages.status(name, level, text, values))
+        status = messages.status(name, level, text, values)
+        status.hardware_id = self._identity
+        self._status.publish(status)
         if level >= Health.ERROR > self._said[0]:
             self._plans.publish(self._plans.msg_type())
         self._said, self._said_s = health, now.steady_s

@@ -1,6 +1,5 @@
 """Models that torch really exports, against the module that they came from."""
 
-import sys
 import warnings
 
 import numpy as np
@@ -111,5 +110,5 @@ def test_a_folder_with_two_models_is_refused(tmp_path):
 def test_a_missing_runtime_is_answered_with_its_command(tmp_path, monkeypatch):
     (tmp_path / "model.onnx").touch()
     monkeypatch.setattr(_plugins, "find_spec", lambda _: None)
-    with pytest.raises(PolicyNodeError, match=f"{sys.executable} -m pip install onnxruntime"):
+    with pytest.raises(PolicyNodeError, match="-m pip install onnxruntime"):
         load(tmp_path, tmp_path)

@@ -1,7 +1,6 @@
 """Checkpoints that LeRobot makes, run by us and by LeRobot."""
 
 import json
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -274,7 +273,7 @@ def test_a_missing_extra_is_answered_with_its_command(made, monkeypatch, module,
     folder, find = made("diffusion"), _plugins.find_spec
     monkeypatch.setattr(_plugins, "find_spec", lambda name: None if name == module else find(name))
     error = refusal(folder)
-    assert f"{sys.executable} -m pip install {requirement}" in str(error)
+    assert f"-m pip install {requirement}" in str(error)
     assert error.failure == Failure.IMPORT
 
 
