@@ -5,8 +5,6 @@ cameras:
   width: 176
   height: 112
   region: [0.175, 0.44, 0.725, 1.0]
-  resize: stretch
-  filter: area
 state:
 - {name: idx21_arm_l_joint1}
 - {name: idx22_arm_l_joint2}
@@ -26,6 +24,7 @@ actions:
 - {name: idx27_arm_l_joint7, kind: relative}
 - {name: idx31_gripper_l_inner_joint1, kind: absolute}
 rate_hz: 20.0
+history: 1
 replan_steps: 3
 options:
   steps: 20
