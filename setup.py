@@ -51,6 +51,7 @@ setup(
         "policy_node.verbs": [
             "check = policy_node._cli.check",
             "convert = policy_train._convert.cli",
+            "geniesim = geniesim_bridge._host.cli",
             "list = policy_node._cli.listing",
             "record = policy_train._record.cli",
             "rollout = policy_sim._rollout.cli",

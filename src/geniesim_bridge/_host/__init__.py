@@ -1,0 +1,1 @@
+"""`ros2 policy geniesim`: the real Genie Sim on this machine."""

@@ -1,0 +1,63 @@
+"""Offers Docker and the NVIDIA Container Toolkit, one change at a time. Never a GPU driver."""
+
+import getpass
+import shlex
+import shutil
+
+from geniesim_bridge._host import checks
+from geniesim_bridge._host.commands import agreed, run
+from geniesim_bridge._host.home import VERB
+
+_DOCKER_GUIDE = "https://docs.docker.com/engine/install/"
+_TOOLKIT_GUIDE = (
+    "https://docs.nvidia.com/datacenter/cloud-native/container-toolkit/latest/install-guide.html"
+)
+_NVIDIA = "https://nvidia.github.io/libnvidia-container"
+_KEY = "/usr/share/keyrings/nvidia-container-toolkit-keyring.gpg"
+# Upstream builds with BuildKit, which is a package of its own.
+_DOCKER = ["sudo apt-get update", "sudo apt-get install -y docker.io docker-buildx"]
+_TOOLKIT = [
+    "sudo apt-get update",
+    "sudo apt-get install -y ca-certificates curl gnupg",
+    f"curl -fsSL {_NVIDIA}/gpgkey | sudo gpg --yes --dearmor -o {_KEY}",
+    f"curl -fsSL {_NVIDIA}/stable/deb/nvidia-container-toolkit.list"
+    f" | sed 's#^deb #deb [signed-by={_KEY}] #'"
+    " | sudo tee /etc/apt/sources.list.d/nvidia-container-toolkit.list",
+    "sudo apt-get update",
+    "sudo apt-get install -y nvidia-container-toolkit",
+    "sudo nvidia-ctk runtime configure --runtime=docker",
+    "sudo systemctl restart docker",
+]
+
+
+def _offer(title: str, lines: list[str], guide: str) -> bool:
+    if any("apt-get" in line for line in lines) and not shutil.which("apt-get"):
+        print(f"{title}: this system has no apt-get, so follow {guide}")
+        return False
+    if not agreed(f"{title}:", lines):
+        return False
+    for line in lines:
+        run(["bash", "-o", "pipefail", "-c", line], f"See {guide}")
+    return True
+
+
+def deps() -> int:
+    if (gpu := checks.gpu()).fix:
+        print(f"GPU: {gpu.detail}. This is left to you: {gpu.fix}", flush=True)
+    if checks.docker().fix:
+        _offer("Install Docker", _DOCKER, _DOCKER_GUIDE)
+    if not checks.docker().fix:
+        if (daemon := checks.daemon()).fix and not checks.denied(daemon.detail):
+            _offer("Start Docker", ["sudo systemctl enable --now docker"], _DOCKER_GUIDE)
+        if checks.denied(checks.daemon().detail):
+            title = "Join the docker group, whose members can act as root"
+            join = f"sudo usermod -aG docker {shlex.quote(getpass.getuser())}"
+            if _offer(title, [join], _DOCKER_GUIDE):
+                print("Log out and in again for the group to apply.", flush=True)
+        if checks.toolkit().fix:
+            title = "Install the NVIDIA Container Toolkit and restart Docker, stopping containers"
+            _offer(title, _TOOLKIT, _TOOLKIT_GUIDE)
+    left = checks.missing([gpu, checks.docker(), checks.daemon(), checks.toolkit()])
+    print(f"Still missing: {', '.join(check.name for check in left) or 'nothing'}")
+    print(f"next: run `{VERB} status`")
+    return 1 if left else 0
