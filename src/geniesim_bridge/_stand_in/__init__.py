@@ -1,4 +1,4 @@
-"""A MuJoCo stand-in for the G2 robot of Genie Sim's scene_pnp_g2_op."""
+"""A MuJoCo stand-in for the G2 robot of Genie Sim's scene_pnp_g2_op and scene_flat_g2_sp."""
 
 from typing import TYPE_CHECKING
 

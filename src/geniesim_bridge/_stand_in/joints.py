@@ -1,4 +1,4 @@
-"""The joints of Genie Sim's G2_crs_omnipicker, read from g2_joints.csv."""
+"""The joints of Genie Sim's G2. The constants describe G2_crs_omnipicker."""
 
 import csv
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from importlib.resources import files
 
 ROOT_LINK = "base_link"
 BASE_HEIGHT_M = 0.04
-BASE_X_M = -0.2  # where the scene welds the base, in odom
+BASE_X_M = -0.2  # where scene_pnp_g2_op welds the base, in odom
 _LIMIT_MARGIN_RAD = 0.01  # Genie Sim widens every limit by this much
 
 
@@ -63,10 +63,13 @@ def _joint(row: dict[str, str]) -> Joint:
     )
 
 
-_TABLE = files(__package__).joinpath("g2_joints.csv").read_text()
-JOINTS = tuple(map(_joint, csv.DictReader(_TABLE.splitlines())))  # parents before children
-MOVING = tuple(joint for joint in JOINTS if joint.type != "fixed")
-DRIVEN = tuple(j for j in MOVING if not j.leader and not j.group.startswith("chassis"))
-LEFT_ARM = tuple(joint.name for joint in DRIVEN if joint.group == "left_arm")
+def read_joints(table: str) -> tuple[Joint, ...]:
+    """Parents come before their children."""
+    text = files(__package__).joinpath(table).read_text()
+    return tuple(map(_joint, csv.DictReader(text.splitlines())))
+
+
+JOINTS = read_joints("g2_joints.csv")
+LEFT_ARM = tuple(j.name for j in JOINTS if j.group == "left_arm" and j.type != "fixed")
 LEFT_GRIPPER = "idx31_gripper_l_inner_joint1"
 GRIPPER_OPEN, GRIPPER_CLOSED = -0.785, 0.0

@@ -5,8 +5,9 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 from .intrinsics import CX, CY, FX, FY, HEIGHT, WIDTH
-from .joints import BASE_HEIGHT_M, DRIVEN, GRIPPER_OPEN, JOINTS, ROOT_LINK, Joint, spaced
+from .joints import BASE_HEIGHT_M, ROOT_LINK, Joint, spaced
 from .options import PHYSICS_STEP_S
+from .scenes import Scene
 
 _OPENING_M = 0.085
 # Part of the body: link mass in kg, joint armature, drive stiffness, drive damping.
@@ -15,24 +16,30 @@ _DYNAMICS = {
     "head": (1.0, 0.05, 1000, 40),
     "arm": (1.5, 0.05, 4000, 120),
     "gripper": (0.03, 0.001, 5, 0.5),
-    "chassis": (2.0, 0.05, 0, 0),
+    "chassis": (2.0, 0.05, 1000, 20),
 }
 
 
-def build_mjcf() -> str:
-    scene = _read("scene.xml")
-    scene.findall("option")[0].set("timestep", spaced(PHYSICS_STEP_S))
-    equality, actuator = SubElement(scene, "equality"), SubElement(scene, "actuator")
-    world = scene.findall("worldbody")[0]
+def build_mjcf(scene: Scene) -> str:
+    root = _read("scene.xml")
+    root.findall("option")[0].set("timestep", spaced(PHYSICS_STEP_S))
+    equality, actuator = SubElement(root, "equality"), SubElement(root, "actuator")
+    world = root.findall("worldbody")[0]
+    for body in world.findall("body"):
+        if body.get("name") not in scene.objects:
+            world.remove(body)
     links = {ROOT_LINK: SubElement(world, "body", name=ROOT_LINK, pos=spaced(0, 0, BASE_HEIGHT_M))}
-    for joint in JOINTS:
+    driven = scene.driven
+    for joint in scene.joints:
         link = links[joint.child] = _add_link(links[joint.parent], joint)
         if joint.leader:
             _couple(equality, joint.name, joint.leader, joint.multiplier)
-        if joint in DRIVEN:
+        if joint in driven and joint.group == "chassis_drive":
+            _add_wheel(link, actuator, joint)
+        elif joint in driven:
             _add_drive(actuator, joint)
             if joint.group.endswith("gripper"):
-                _add_pads(links[joint.parent], equality, joint)
+                _add_pads(links[joint.parent], equality, joint, *scene.gripper)
         for shape in _SHAPES:
             if re.fullmatch(shape.attrib["match"], joint.child):
                 link.extend(shape)
@@ -47,7 +54,9 @@ def build_mjcf() -> str:
         focalpixel=spaced(FX, FY),
         principalpixel=spaced((WIDTH - 1) / 2 - CX, (HEIGHT - 1) / 2 - CY),
     )
-    return tostring(scene, encoding="unicode")
+    if scene.mobile:
+        _set_free(world, links[ROOT_LINK])
+    return tostring(root, encoding="unicode")
 
 
 def _read(name: str) -> Element:
@@ -82,15 +91,35 @@ def _add_drive(actuator: Element, joint: Joint) -> None:
     drive.attrib.update(kp=spaced(kp), kv=spaced(kv), inheritrange="1")
 
 
-def _couple(equality: Element, follower: str, leader: str, ratio: float) -> None:
+def _add_wheel(link: Element, actuator: Element, joint: Joint) -> None:
+    """An unseen sphere touches the floor in one point, so it steers without scrubbing."""
+    SubElement(link, "geom", type="sphere", size="0.07", contype="1", group="5")
+    drive = SubElement(actuator, "velocity", name=joint.name, joint=joint.name, kv="10")
+    drive.set("ctrlrange", spaced(-joint.velocity, joint.velocity))
+    drive.set("forcerange", spaced(-joint.effort, joint.effort))
+
+
+def _set_free(world: Element, base: Element) -> None:
+    SubElement(base, "freejoint", name=ROOT_LINK)
+    SubElement(base, "inertial", pos="0 0 0.1", mass="80", diaginertia="2 3 4")
+    for body in base.iter("body"):
+        body.attrib.pop("gravcomp", None)  # it would take the robot's weight off the wheels
+    spectator = world.findall("camera")[0]
+    world.remove(spectator)
+    spectator.attrib.update(mode="track", pos="-1.6 -3.2 2.2", xyaxes="0.85 -0.53 0 0.17 0.28 0.95")
+    base.append(spectator)
+
+
+def _couple(equality: Element, follower: str, leader: str, ratio: float, offset: float = 0) -> None:
     SubElement(
-        equality, "joint", joint1=follower, joint2=leader, polycoef=spaced(0, ratio, 0, 0, 0)
+        equality, "joint", joint1=follower, joint2=leader, polycoef=spaced(offset, ratio, 0, 0, 0)
     )
 
 
-def _add_pads(base: Element, equality: Element, leader: Joint) -> None:
+def _add_pads(base: Element, equality: Element, leader: Joint, open_: float, closed: float) -> None:
     """The real pads' shape is not published, so two sliding ones do the gripping."""
     SubElement(base, "site", name=f"{leader.group}_tool", pos="0 0 0.143", group="5")
+    ratio = _OPENING_M / 2 / (open_ - closed)
     for side in (-1, 1):
         name = f"{leader.group}_pad{side:+d}"
         pad = SubElement(base, "body", pos=spaced(0, side * 0.005, 0.117), gravcomp="1")
@@ -98,4 +127,4 @@ def _add_pads(base: Element, equality: Element, leader: Joint) -> None:
         SubElement(pad, "geom", {"class": "hand"}, type="box", size="0.01 0.005 0.036", mass="0.03")
         stem = {"class": "dark", "type": "box", "pos": "0 0 -0.041", "size": "0.006 0.005 0.006"}
         SubElement(pad, "geom", stem, mass="0")
-        _couple(equality, name, leader.name, _OPENING_M / 2 / GRIPPER_OPEN)
+        _couple(equality, name, leader.name, ratio, -ratio * closed)

@@ -1,4 +1,5 @@
-<!-- Everything but the robot, which mjcf.py adds. The world frame is base_footprint. -->
+<!-- Everything but the robot, which mjcf.py adds. Each scene keeps some of the bodies.
+     Where the base is welded, the world frame is base_footprint. -->
 <mujoco model="g2_pick_place">
   <compiler angle="radian" eulerseq="XYZ"/>
   <option integrator="implicitfast" cone="elliptic" impratio="10"/>
@@ -47,6 +48,9 @@
       <freejoint name="cube"/>
       <geom name="cube" class="solid" contype="1" size="0.02 0.02 0.02" mass="0.05"
             rgba="0.9 0.12 0.1 1"/>
+    </body>
+    <body name="post" mocap="true">
+      <geom type="cylinder" fromto="0 0 0 0 0 2" size="0.1" rgba="0.9 0.12 0.1 1"/>
     </body>
   </worldbody>
 </mujoco>

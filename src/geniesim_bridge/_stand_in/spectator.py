@@ -4,8 +4,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from policy_sim.contract import Simulator, SimulatorObservation
+from policy_sim.contract import SimulatorObservation
 
+from .g2 import G2
 from .video import Video
 from .window import Window
 from .worker import Worker
@@ -16,7 +17,7 @@ RATE_HZ = 15
 class Spectator:
     """Frames that a slow machine has no time for are left out; the video keeps real time."""
 
-    def __init__(self, simulator: Simulator, video: Path | None, window: bool) -> None:
+    def __init__(self, simulator: G2, video: Path | None, window: bool) -> None:
         self._simulator = simulator
         self._started_s: float | None = None
         self._outputs = ExitStack()
@@ -41,7 +42,7 @@ class Spectator:
         now_s = time.monotonic()
         self._started_s = self._started_s or now_s
         picture = self._simulator.render_frame(observation)
-        if self._window and picture is not None:
+        if self._window:
             self._window.show(picture)
-        if self._video and picture is not None:
+        if self._video:
             self._video.add(picture, now_s - self._started_s)

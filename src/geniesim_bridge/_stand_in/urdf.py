@@ -2,13 +2,14 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from .joints import JOINTS, ROOT_LINK, spaced
+from .joints import ROOT_LINK, spaced
+from .scenes import PICK_PLACE, Scene
 
 
-def robot_description() -> str:
-    robot = Element("robot", name="G2_crs_omnipicker")
+def robot_description(scene: Scene = PICK_PLACE) -> str:
+    robot = Element("robot", name=scene.robot)
     SubElement(robot, "link", name=ROOT_LINK)
-    for joint in JOINTS:
+    for joint in scene.joints:
         SubElement(robot, "link", name=joint.child)
         element = SubElement(robot, "joint", name=joint.name, type=joint.type)
         SubElement(element, "parent", link=joint.parent)

@@ -8,7 +8,8 @@ import pytest
 
 from geniesim_bridge._stand_in import create
 from geniesim_bridge._stand_in.intrinsics import CX, CY, FX, FY
-from geniesim_bridge._stand_in.joints import DRIVEN, LEFT_GRIPPER, MOVING
+from geniesim_bridge._stand_in.joints import LEFT_GRIPPER
+from geniesim_bridge._stand_in.scenes import PICK_PLACE
 from geniesim_bridge._stand_in.urdf import robot_description
 from policy_node.errors import PolicyNodeError
 from policy_node.profile import load_profile
@@ -67,7 +68,7 @@ def test_forward_kinematics_match_genie_sims(simulator, at_start, links, hand_ax
     import mujoco
 
     data = mujoco.MjData(simulator.model)
-    for joint in MOVING:
+    for joint in PICK_PLACE.moving:
         data.joint(joint.name).qpos = joint.initial * at_start
     mujoco.mj_kinematics(simulator.model, data)
     names = "arm_base_link", "head_link3", "arm_l_end_link", "arm_r_end_link"
@@ -86,12 +87,12 @@ def test_all_24_driven_joints_reach_their_targets_and_followers_follow(simulator
     targets = {
         joint.name: start[joint.name]
         + 0.03 * np.sign(sum(joint.limits) / 2 - start[joint.name] + 1e-9)
-        for joint in DRIVEN
+        for joint in PICK_PLACE.driven
     }
     state = run(simulator, targets, 1.0)
     assert len(targets) == 24
     assert {name: state[name] for name in targets} == pytest.approx(targets, abs=2e-3)
-    for joint in MOVING:
+    for joint in PICK_PLACE.moving:
         if joint.leader:
             assert state[joint.name] == pytest.approx(
                 joint.multiplier * state[joint.leader], abs=1e-3

@@ -20,7 +20,7 @@ from policy_sim.ros._referee import Referee
 
 from .. import spectator
 from ..cameras import Views
-from ..simulator import PickPlace
+from ..g2 import G2
 from ..worker import Worker
 from . import camera
 from .commands import Commands
@@ -37,7 +37,7 @@ class Engine:
     def __init__(
         self,
         node: Node,
-        simulator: PickPlace,
+        simulator: G2,
         count: int,
         report: Path | None,
         video: Path | None,
@@ -58,10 +58,12 @@ class Engine:
         self._renderer.run(partial(simulator.cameras.depth, views))
         self._renderer.run(partial(simulator.cameras.colour, views))
 
-        self._state = StatePublisher(node)
-        self._transforms = TransformPublisher(node, node.get_clock().now().to_msg())
+        self._state = StatePublisher(node, simulator.scene)
+        self._transforms = TransformPublisher(
+            node, simulator.scene, node.get_clock().now().to_msg()
+        )
         self._camera = camera.CameraPublisher(node)
-        self._commands = Commands(node, self._referee.hear_command)
+        self._commands = Commands(node, simulator.scene, self._referee.hear_command)
         self._episodes = Episodes(node, self._referee, self._period_s, report)
         node.create_service(ResetSimulation, "reset_simulation", self._on_reset)
         refuse_rivals(node, self._state.exclusive_topics)
@@ -112,8 +114,9 @@ class Engine:
     def _publish(self, time_s: float, observation: SimulatorObservation, factor: float) -> None:
         stamp = self._node.get_clock().now().to_msg()
         self._state.publish_clock(time_s)
-        self._state.publish(stamp, observation.state, self._simulator.velocities(), factor)
-        self._transforms.publish(stamp, observation.state)
+        base = self._simulator.odometry()
+        self._state.publish(stamp, observation.state, self._simulator.velocities(), base, factor)
+        self._transforms.publish(stamp, observation.state, base)
         now_s = time.monotonic()
         take_picture = partial(self._camera.publish, stamp, cast(Views, observation.views))
         if now_s >= self._picture_due_s and self._renderer.offer(take_picture):

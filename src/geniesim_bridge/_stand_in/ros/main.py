@@ -2,12 +2,14 @@
 
 from rclpy.node import Node
 
+from policy_node._document import choices, validate
 from policy_node._ros.runner import Program, parameter, run_node
 from policy_node.errors import PolicyNodeError
-from policy_sim.contract import SimulatorContext
 from policy_sim.ros._parameters import output_path, parse_options
 
-from .. import create
+from ..gl import load_mujoco
+from ..options import Options
+from ..scenes import FLAT, PICK_PLACE
 
 
 def main(arguments: list[str]) -> int:
@@ -20,7 +22,15 @@ def _build(node: Node) -> Program:
         raise PolicyNodeError(f"episodes must be 0 (run until interrupted) or more, not {count}")
     report, video = (output_path(name, parameter(node, name, "")) for name in ("report", "video"))
     window = parameter(node, "window", False)
-    simulator = create(SimulatorContext(parse_options(parameter(node, "options", ""))))
-    from .engine import Engine  # it imports MuJoCo, which `create` has to do first
+    scene, scenes = parameter(node, "scene", PICK_PLACE.name), (PICK_PLACE.name, FLAT.name)
+    if scene not in scenes:
+        raise PolicyNodeError(f"the stand-in has no scene {choices(scene, scenes)}")
+    settings = dict(parse_options(parameter(node, "options", "")))
+    options = validate(Options, settings, "the options of the stand-in")
+    load_mujoco()  # before these import it
+    from ..flat import Flat
+    from ..simulator import PickPlace
+    from .engine import Engine
 
+    simulator = Flat(options) if scene == FLAT.name else PickPlace(options)
     return Engine(node, simulator, count, report, video, window)

@@ -1,5 +1,6 @@
 """TF, from `world` down to every link, as Genie Sim and its robot_state_publisher give it."""
 
+import math
 from collections.abc import Sequence
 
 import mujoco
@@ -12,30 +13,35 @@ from tf2_msgs.msg import TFMessage
 
 from policy_node._ros.runner import LATCHED
 
-from ..joints import BASE_HEIGHT_M, BASE_X_M, JOINTS, MOVING, ROOT_LINK, Joint
+from ..joints import BASE_HEIGHT_M, ROOT_LINK, Joint
+from ..scenes import Scene
 
 
 class TransformPublisher:
-    def __init__(self, node: Node, stamp: Time) -> None:
-        fixed = [_link(joint) for joint in JOINTS if joint.type == "fixed"]
+    def __init__(self, node: Node, scene: Scene, stamp: Time) -> None:
+        fixed = [_link(joint) for joint in scene.joints if joint.type == "fixed"]
         static = TFMessage(transforms=[_transform("world", "map"), *fixed])
         for transform in static.transforms:
             transform.header.stamp = stamp
         node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(static)
         self._publisher = node.create_publisher(TFMessage, "/tf", 100)
-        self._links = [_link(joint) for joint in MOVING]
+        self._links = [_link(joint) for joint in scene.moving]
+        self._footprint = _transform("odom", "base_footprint")
         base = [
             _transform("map", "odom"),
-            _transform("odom", "base_footprint", (BASE_X_M, 0.0, 0.0)),
+            self._footprint,
             _transform("base_footprint", ROOT_LINK, (0.0, 0.0, BASE_HEIGHT_M)),
         ]
         self._message = TFMessage(transforms=base + self._links)
-        self._at_zero = np.array([_rotation(joint, 0) for joint in MOVING])
-        self._at_half_turn = np.array([_rotation(joint, np.pi) for joint in MOVING])
+        self._at_zero = np.array([_rotation(joint, 0) for joint in scene.moving])
+        self._at_half_turn = np.array([_rotation(joint, np.pi) for joint in scene.moving])
 
-    def publish(self, stamp: Time, positions: NDArray[np.float64]) -> None:
+    def publish(self, stamp: Time, positions: NDArray[np.float64], base: Sequence[float]) -> None:
         if not self._publisher.get_subscription_count():
             return
+        place = self._footprint.transform.translation
+        place.x, place.y, yaw = base[:3]
+        _turn(self._footprint, (math.cos(yaw / 2), 0.0, 0.0, math.sin(yaw / 2)))
         half = positions[:, None] / 2
         rotations = np.cos(half) * self._at_zero + np.sin(half) * self._at_half_turn
         for link, wxyz in zip(self._links, rotations.tolist(), strict=True):

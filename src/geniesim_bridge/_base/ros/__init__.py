@@ -1,0 +1,1 @@
+"""The bridge on the ROS graph: the only part of it that imports ROS."""
