@@ -32,6 +32,8 @@ def probe(*command: str | Path, feed: bytes = b"") -> Answer:
         done = subprocess.run(
             command, input=feed, capture_output=True, timeout=PROBE_TIMEOUT_S, env=environment()
         )
+    except FileNotFoundError:
+        return Answer(False, f"{command[0]} is not installed")
     except OSError as error:
         return Answer(False, f"{command[0]}: {error.strerror}")
     except subprocess.TimeoutExpired:

@@ -1,0 +1,91 @@
+import subprocess
+
+import pytest
+
+from policy_node._cli.main import main
+
+
+def test_a_url_is_cloned_once_and_only_the_cli_is_installed(host):
+    origin = host.make_clone(host.root / "origin")
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in (["init"], ["add", "."], [*who, "commit", "-m", "All"]):
+        subprocess.run(["git", "-C", origin, *words], check=True, capture_output=True)
+    host.write(host.home / "genie_sim.partial/interrupted")
+    host.write(host.root / "my assets/pyproject.toml")
+    words = ["install", "--python", "python", "--source", origin.as_uri()]
+    assert host.typed(*words)[0] == 0
+    cli = host.home / "genie_sim/source/geniesim_cli"
+    assert host.calls("python -m pip") == [f"python -m pip install --quiet -e {cli}"]
+
+    host.write(cli / "mine")
+    assert host.typed(*words, "--assets", "~/my assets")[0] == 0
+    assert (cli / "mine").exists()
+    assert main(["geniesim", "status"]) == 0
+    assert "another clone" in host.piped(*words[:-1], origin)[1]
+
+
+def test_a_windows_checkout_is_repaired_in_place(host):
+    clone = host.make_clone(host.root / "from windows")
+    versions = [clone / "source" / name / "VERSION" for name in ("geniesim_cli", "geniesim_ros")]
+    for file in versions:
+        file.unlink(missing_ok=True)
+        host.write(file, "../../VERSION")
+    assert host.typed("install", "--python", "python", "--source", "~/from windows")[0] == 0
+    assert [file.read_text() for file in versions] == ["3.2.0\n"] * 2
+    assert (host.home / "venv/bin/geniesim").exists()
+
+
+@pytest.mark.parametrize(
+    ("state", "words", "message"),
+    [
+        ({"no_ensurepip": ""}, [], "sudo apt-get install python3.12-venv"),
+        ({"python_version": "3.13"}, [], "--python"),
+        ({}, ["--source", "~/state"], "no source/geniesim_cli"),
+        ({}, ["--assets", "~/state"], "no pyproject.toml"),
+    ],
+)
+def test_install_refuses_before_it_writes(host, capfd, state, words, message):
+    host.set(**state)
+    assert main(["geniesim", "install", "--python", "python", *words]) == 1
+    assert message in capfd.readouterr().err
+    assert not host.home.exists()
+
+
+def test_deps_offers_one_thing_at_a_time_and_runs_what_it_showed(host):
+    for name in ("docker", "nvidia-ctk", "nvidia-smi"):
+        (host.bin / name).unlink()
+    code, screen = host.typed("deps", answers=["yes\n", "no\n"])
+    assert (code, "Still missing: gpu, toolkit" in screen) == (1, True)
+    ran = host.calls("sudo")
+    assert ran == ["sudo apt-get update", "sudo apt-get install -y docker.io docker-buildx"]
+    assert all(line in screen.partition("Type yes")[0] for line in ran)
+
+    _, screen = host.typed("deps")
+    assert "nvidia.com/drivers" in screen
+    assert "Still missing: gpu\r" in screen
+    assert all(line in screen.partition("Type yes")[0] for line in host.calls("sudo")[2:])
+    assert (host.state / "sources").read_text().startswith("deb [signed-by=/usr/share/keyrings/")
+
+
+def test_deps_stops_at_a_failed_download(host):
+    (host.bin / "nvidia-ctk").unlink()
+    host.set(offline="")
+    assert host.typed("deps")[0] == 1
+    assert host.calls("sudo")[-1].startswith("sudo gpg")
+
+
+@pytest.mark.parametrize(
+    ("error", "fix"),
+    [("permission denied", "sudo usermod -aG docker"), ("Cannot connect", "sudo systemctl enable")],
+)
+def test_deps_offers_the_fix_that_the_daemon_needs(host, error, fix):
+    host.set(daemon_error=error)
+    host.typed("deps")
+    assert [call.startswith(fix) for call in host.calls("sudo")] == [True]
+
+
+def test_without_apt_deps_points_to_the_guide(host, capfd):
+    (host.bin / "apt-get").unlink()
+    (host.bin / "docker").unlink()
+    assert main(["geniesim", "deps"]) == 1
+    assert "docs.docker.com" in capfd.readouterr().out
