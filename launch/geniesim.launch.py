@@ -1,14 +1,21 @@
 """Run a policy on Genie Sim, or on the embedded stand-in for its G2."""
 
+import json
+from pathlib import Path
+from typing import Any
+
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import LogInfo, OpaqueFunction
+from launch.logging import get_logger
 
+from geniesim_bridge._attach import network, scenes
 from policy_node._launch.arguments import Argument, read, robot_arguments
 from policy_node._launch.bridge import BRIDGE, bridge
 from policy_node._launch.stack import Stack
 from policy_node.errors import PolicyNodeError
 
 SCENE = "scene_pnp_g2_op"
+STAND_IN_POLICIES = {SCENE: "g2_pick_place", "scene_flat_g2_sp": "none"}
 STAND_IN = [
     Argument("episodes", 0, "Stand-in: stop after this many episodes; 0 runs until interrupted"),
     Argument("seed", 0, "Stand-in: the first episode's seed"),
@@ -25,20 +32,62 @@ ARGUMENTS = [
         ("auto", "geniesim", "embedded"),
     ),
     Argument("scene", SCENE, "The Genie Sim scene, which names the default profile"),
+    Argument("parts", "", f"What to command on a G2: all, or some of {','.join(scenes.PARTS)}"),
+    Argument(
+        "base_route",
+        "auto",
+        "How twists reach a G2's wheels: cmd_4ws, cmd_twist (Genie Sim's servo) or auto",
+        ("auto", "cmd_4ws", "cmd_twist"),
+    ),
     *robot_arguments(autostart=True),
     *STAND_IN,
     *BRIDGE,
 ]
 
 
+def scene_stack(context: LaunchContext, values: dict[str, Any]) -> Stack:
+    """The stack, with the scene's profile and policy where the user named none."""
+    scene = values["scene"]
+    if not values["profile"] and scene not in scenes.SCENES:
+        raise PolicyNodeError(
+            f"there is no profile for scene:={scene}: name one with profile:=, or choose from "
+            f"{', '.join(scenes.SCENES)}"
+        )
+    if values["profile"] and values["parts"]:
+        raise PolicyNodeError("parts:= changes the scene's own profile, so leave out profile:=")
+    defaults = {"profile": scene, "policy": STAND_IN_POLICIES.get(scene, "none")}
+    stack = Stack(context, values | {k: v for k, v in defaults.items() if not values[k]})
+    if values["parts"]:
+        file = stack.scratch / f"{scene}.yaml"
+        file.write_text(json.dumps(scenes.with_parts(scene, values["parts"])))
+        stack.values["profile"] = str(file)
+        get_logger("launch.user").info(
+            f"While this launch runs, the profile of these parts is {file}"
+        )
+    return stack
+
+
 def start(context: LaunchContext) -> list[Action]:
     values = read(context, ARGUMENTS, __file__)
-    defaults = {"profile": values["scene"], "policy": "g2_pick_place"}
-    stack = Stack(context, values | {k: v for k, v in defaults.items() if not values[k]})
+    # Genie Sim also takes a scene as a file's name.
+    scene = values["scene"] = Path(values["scene"]).stem
+    stack = scene_stack(context, values)
     attach = values["sim"] == "geniesim"
     # A demonstration must not reach a real robot on the network.
-    actions = stack.use_local_dds(confine=not attach)
-    robot = stack.preflight(find_robot=not attach)
+    actions = stack.use_local_dds(confine=not (attach and network.is_chosen(context.environment)))
+    try:
+        robot = stack.preflight(find_robot=not attach)
+    except PolicyNodeError as error:
+        one_camera = not values["profile"] and scene in scenes.G2_SCENES.keys() - {scenes.WRISTS}
+        if one_camera and "wants the cameras" in str(error):
+            raise PolicyNodeError(f"{error}. {scenes.MORE_CAMERAS}") from None
+        raise
+    # Without a named policy, `auto` is the demonstration, which needs no container.
+    if attach or (values["sim"] == "auto" and values["policy"] and not robot):
+        for obstacle in network.obstacles(stack.environment):
+            get_logger("launch.user").warning(obstacle)
+    if stack.has_base and scene in scenes.G2_SCENES:
+        actions.append(stack.node("g2_base", {"route": values["base_route"]}, restart_with={}))
 
     if robot and values["sim"] == "embedded":
         raise PolicyNodeError(
@@ -54,16 +103,21 @@ def start(context: LaunchContext) -> list[Action]:
         if given := [a.name for a in STAND_IN if values[a.name] != a.default]:
             raise PolicyNodeError(f"{found}, and only the stand-in takes {', '.join(given)}")
         waiting = LogInfo(msg=f"{found}: waiting for it")
-        return [*actions, waiting, *stack.policy_and_guard(), *bridge(stack)]
+        watched = {name: stack.values[name] for name in ("profile", "scene", "policy")}
+        watch = stack.node("geniesim_watch", watched, restart_with={})
+        return [*actions, waiting, watch, *stack.policy_and_guard(), *bridge(stack)]
 
-    if values["scene"] != SCENE:
-        raise PolicyNodeError(f"the stand-in has no scene {values['scene']}; it has {SCENE}")
+    if scene not in STAND_IN_POLICIES:
+        raise PolicyNodeError(
+            f"the stand-in has no scene {scene}; it has {' and '.join(STAND_IN_POLICIES)}. "
+            "To wait for Genie Sim, add sim:=geniesim"
+        )
     parameters = {argument.name: values[argument.name] for argument in STAND_IN}
     parameters["options"] = parameters.pop("sim_options")
     return [
         *actions,
         LogInfo(msg="Starting the embedded stand-in for Genie Sim's G2 (MuJoCo, not Genie Sim)"),
-        stack.node("stand_in", parameters),
+        stack.node("stand_in", parameters | {"scene": scene}),
         # This robot ends with the launch, and so does its e-stop latch.
         *stack.policy_and_guard(state_dir=str(stack.scratch)),
         *bridge(stack),

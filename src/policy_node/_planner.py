@@ -5,6 +5,7 @@ from collections import deque
 
 from policy_node._motion.guard import Now
 from policy_node._motion.permit import Health
+from policy_node._start_pose import StartPose
 from policy_node.chunk import Chunk
 from policy_node.errors import PolicyNodeError
 from policy_node.session import PictureError, Request, Session
@@ -51,6 +52,16 @@ class Planner:
         elif self._armed and not (self._gap or self._failure) and due:
             self._busy_since_s = now.steady_s
             return self.session.request(now.ros_s)
+        return None
+
+    def approach(self, start: StartPose, now: Now) -> Chunk | None:
+        """After `poll`, the next chunk towards the start pose, if the robot may move."""
+        if self._armed and not (self._gap or self._failure):
+            try:
+                return start.poll(now.ros_s)
+            except PolicyNodeError as error:
+                self._fail(str(error))
+        start.interrupt()
         return None
 
     def finish(self, request: Request, result: Chunk | Exception, now: Now) -> Chunk | None:

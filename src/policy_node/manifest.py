@@ -136,6 +136,9 @@ class Manifest(Section):
     """The same for the first inference, in which a model may compile."""
     task: str = ""
     """The instruction until the user gives one."""
+    start_pose: dict[str, float] = Field(default={})
+    """Joint positions, in SI units, to which the `policy` node moves the robot before an episode,
+    at a third of `max_velocity`. Rollouts in lock-step and `serve` do not."""
     options: dict[str, Any] = Field(default={})
     """Settings of the backend."""
 
@@ -147,6 +150,8 @@ class Manifest(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         _paths.check_manifest(self)
+        if self.start_pose and self.drives:
+            raise ValueError("a policy whose actions are a path cannot have a start_pose")
         _document.require_unique("cameras: key", (view.key for view in self.cameras))
         _document.require_unique("actions: name", (action.name for action in self.actions))
         for action in self.actions:
@@ -170,6 +175,12 @@ class Manifest(Section):
                 known = _document.choices(action.name, profile.action_names)
                 raise PolicyNodeError(f"the profile cannot command the policy's action {known}")
         joints = {joint.name: joint for joint in profile.joints}
+        for name, position in self.start_pose.items():
+            if name not in joints:
+                known = _document.choices(name, joints)
+                raise PolicyNodeError(f"the profile cannot command the start pose's joint {known}")
+            if not joints[name].lower <= position <= joints[name].upper:
+                raise PolicyNodeError(f"start_pose: {name} is outside the profile's limits")
         for column in self.state:
             source = "odometry" if column.name in BASE_POSE + BASE_VELOCITY else "joint_states"
             if getattr(profile, source) is None:

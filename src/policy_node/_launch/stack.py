@@ -29,7 +29,10 @@ class Stack:
         self.scratch = Path(tempfile.mkdtemp(prefix="policy_node-"))
         """A folder that lasts as long as the launch."""
         atexit.register(shutil.rmtree, self.scratch, ignore_errors=True)
-        self._environment = dict(context.environment)
+        self.environment = dict(context.environment)
+        """What the nodes get."""
+        self.has_base = False
+        """Whether the profile has a base, once `preflight` has read it."""
         parts = (context.launch_configurations.get("ros_namespace", ""), values["namespace"])
         namespace = parts[1] if parts[1].startswith("/") else "/".join(filter(None, parts))
         self.namespace = f"/{namespace.lstrip('/')}"
@@ -39,10 +42,10 @@ class Stack:
         if confine:
             # Jazzy's setup.bash sets SUBNET, so this variable rarely shows the user's own choice.
             for name in ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_STATIC_PEERS"):
-                if self._environment.get(name) != "LOCALHOST":
-                    self._environment.pop(name, None)
-        added = _dds.missing_settings(self._environment, _resources.config_folder() / "dds")
-        self._environment |= added
+                if self.environment.get(name) != "LOCALHOST":
+                    self.environment.pop(name, None)
+        added = _dds.missing_settings(self.environment, _resources.config_folder() / "dds")
+        self.environment |= added
         exports = "".join(
             f"\n  export {name}={shlex.quote(value)}" for name, value in added.items()
         )
@@ -54,12 +57,14 @@ class Stack:
         """Check the files. With `find_robot`, return the topic of a robot that is already there."""
         settings = {name: self.values[name] for name in ("profile", "policy", "manifest", "device")}
         settings |= {"namespace": self.namespace, "find_robot": find_robot}
-        return str(self.ask("policy_node._ros.preflight", json.dumps(settings))["robot"])
+        found = self.ask("policy_node._ros.preflight", json.dumps(settings))
+        self.has_base = found["has_base"]
+        return str(found["robot"])
 
     def ask(self, module: str, argument: str) -> dict[str, Any]:
         """Run a module in the project's Python. Its last line is a JSON object."""
         command = _interpreter.command(module, [argument])
-        done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
         if done.returncode or not done.stdout:
             raise PolicyNodeError(done.stderr.strip() or "interrupted")
         result: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
@@ -114,7 +119,7 @@ class Stack:
             executable=executable,
             namespace=self.namespace,
             parameters=[settings],
-            env=self._environment
+            env=self.environment
             | {
                 _interpreter.FAILURE_FILE: str(failure),
                 "POLICY_NODE_PYTHON": _interpreter.project_python(),

@@ -57,7 +57,7 @@ class Guard:
         self.state = State("waiting", "starting")
         self.estop_cause: str | None = None
         self.counts = {"chunks": 0, "late_chunks": 0, "clamped": 0, "refused": 0}
-        self._dry_run = dry_run
+        self.dry_run = dry_run
         self._joints = JointLimiter(profile.joints)
         self._base = twist_limiter(profile.base or Base())
         self._timeline = Timeline(profile, self._joints)
@@ -121,6 +121,7 @@ class Guard:
     def new_episode(self, now: Now) -> None:
         """The robot may be anywhere now, so the old command is dropped."""
         self._plan.cancel()
+        self.permit.renew()
         self._following.forget()
         self._tracker.forget()
         if self.profile.clock:
@@ -319,7 +320,7 @@ class Guard:
         if self._gap:
             return State(idle, self._gap)
         if self._plan.active:
-            return State("running", "dry run" if self._dry_run else "policy", "policy")
+            return State("running", "dry run" if self.dry_run else "policy", "policy")
         return State(idle, "no chunk from the policy", "policy" if self.permit.has_run else "none")
 
     def _teleop_active(self, now: Now) -> bool:
@@ -331,7 +332,7 @@ class Guard:
             return False
         self.permit.disarm("teleop took over")
         self._plan.cancel()
-        if self.sensor_fault or not self._seated or self._dry_run:
+        if self.sensor_fault or not self._seated or self.dry_run:
             self._warn(f"teleop is ignored: {self.sensor_fault or 'this is a dry run'}", now)
             return False
         self._engage()
@@ -339,7 +340,7 @@ class Guard:
         return True
 
     def _engage(self) -> None:
-        self._engaged = self._commands_joints = not self._dry_run
+        self._engaged = self._commands_joints = not self.dry_run
 
     def _report_clamp(self, what: str, names: Sequence[str], now: Now) -> None:
         if names:

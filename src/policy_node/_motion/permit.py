@@ -29,7 +29,8 @@ class Permit:
         self._timeout_s = timeout_s
         self._ran_since_start = False
         # Only autostart waits for ever, since a simulator may take minutes to show a picture.
-        self._patient = armed
+        self._autostart = self._patient = armed
+        self._lapsed = False
         self._heard_s: float | None = None
         self._policy_gap: str | None = None
         self._gap_since_s = math.inf
@@ -39,7 +40,13 @@ class Permit:
         self._ran_since_start, self._gap_since_s = False, math.inf
 
     def disarm(self, cause: str) -> None:
-        self.armed, self.cause = False, cause
+        self.armed, self.cause, self._lapsed = False, cause, False
+
+    def renew(self) -> None:
+        """A simulator is back. Autostart waits for it again, unless something else disarmed."""
+        if self._autostart and self._lapsed and not self.armed:
+            self.arm()
+        self._patient |= self._autostart and self.armed
 
     def note_chunk(self) -> None:
         self.has_run = self._ran_since_start = True
@@ -68,4 +75,5 @@ class Permit:
         self._gap_since_s = min(self._gap_since_s, now_s) if gap else math.inf
         if self.armed and not self._patient and now_s - self._gap_since_s >= MAX_GAP_S:
             self.disarm(f"an input was lost for {MAX_GAP_S:g} s ({gap})")
+            self._lapsed = True
         return gap

@@ -63,6 +63,7 @@ class GuardStatus:
             "source": state.source,
             "armed": permit.armed,
             "epoch": permit.epoch,
+            "dry_run": self._guard.dry_run,
             "warning": warning,
         }
         level = max(_LEVELS.get(state.mode, Health.WARN), Health.WARN if warning else Health.OK)

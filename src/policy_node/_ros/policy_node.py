@@ -25,6 +25,7 @@ from policy_node._ros.feeding import Feeding
 from policy_node._ros.listening import BEST_EFFORT, listen
 from policy_node._ros.runner import LATCHED, parameter, run_node, steady_timer
 from policy_node._ros.seen import SeenPictures
+from policy_node._start_pose import StartPose
 from policy_node.chunk import Chunk
 from policy_node.loading import find_policy
 from policy_node.manifest import Manifest
@@ -63,7 +64,10 @@ class PolicyNode:
             self._plans = node.create_publisher(JointTrajectory, "policy/joint_trajectory", 5)
         self._status = node.create_publisher(DiagnosticStatus, "policy/status", 5)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._start = StartPose(profile, source.manifest.start_pose)
         self._inputs = Feeding(node, profile, session, self._reset, self._tick)
+        self._inputs.sensors.add_state(self._start.names, self._start.measure)
+        self._dry_run = False
         self._sent = JointSensor(JointStates(topic="sent"), session.command_names)
         node.create_subscription(JointState, "guard/command", self._on_sent, BEST_EFFORT, raw=True)
         node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
@@ -85,7 +89,8 @@ class PolicyNode:
             self._session.put_executed(command, now.ros_s)
 
     def _on_guard(self, message: DiagnosticStatus) -> None:
-        armed = messages.values_of(message).get("armed") == "true"
+        values = messages.values_of(message)
+        armed, self._dry_run = values.get("armed") == "true", values.get("dry_run") == "true"
         self._planner.follow_guard(armed, messages.epoch_of(message) or 0)
 
     def _on_description(self, message: String) -> None:
@@ -101,6 +106,7 @@ class PolicyNode:
 
     def _reset(self) -> None:
         self._session.reset()
+        self._start.reset()
         # Without a guard nothing else ends a failure, and it would reach into every later episode.
         if self._planner.epoch is None and self._said[0] is Health.ERROR:
             self._planner = Planner(self._session, armed=True)
@@ -109,12 +115,19 @@ class PolicyNode:
     def _tick(self) -> None:
         now, steps = self._inputs.now(), self._inputs.steps
         due = steps.is_complete(now.steady_s) if steps else None
-        if request := self._planner.poll(now, self._inputs.fault(now), due):
+        # In a dry run the robot would never arrive.
+        approaching = not (self._start.done or self._dry_run)
+        if request := self._planner.poll(
+            now, self._inputs.fault(now), False if approaching else due
+        ):
             if steps:
                 steps.close()
             if odometry := self._inputs.sensors.odometry:
                 self._observed = odometry.stamp_ns, odometry.frame
             self._requests.put(request)
+        if approaching and (chunk := self._planner.approach(self._start, now)):
+            self._node.get_logger().info("moving slowly to the policy's start pose", once=True)
+            self._plans.publish(messages.trajectory(chunk))
         self._report(now)
 
     def _work(self) -> None:

@@ -38,7 +38,8 @@ def main(arguments: list[str]) -> int:
         check_name(settings["device"])
         if settings["policy"] != "none":
             find_policy(settings["policy"], profile, settings["manifest"])
-        result = {"robot": _find_robot(settings["namespace"]) if settings["find_robot"] else ""}
+        robot = _find_robot(settings["namespace"]) if settings["find_robot"] else ""
+        result = {"robot": robot, "has_base": profile.base is not None}
     except PolicyNodeError as error:
         result = {"error": str(error)}
     print(f"\n{json.dumps(result)}")

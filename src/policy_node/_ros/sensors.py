@@ -129,7 +129,7 @@ class Sensors:
 
     def fault(self, now: Now) -> str | None:
         faults = [fault for feed in self._feeds if (fault := feed.sensor.fault(now.steady_s))]
-        return "; ".join(faults) or None
+        return "; ".join(dict.fromkeys(faults)) or None
 
     def diagnose(self) -> list[DiagnosticStatus]:
         return [feed.diagnose(time.monotonic()) for feed in self._feeds]

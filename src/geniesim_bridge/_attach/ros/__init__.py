@@ -1,0 +1,1 @@
+"""The node that watches an attached simulator."""
