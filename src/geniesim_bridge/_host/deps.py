@@ -12,17 +12,9 @@ _DOCKER_GUIDE = "https://docs.docker.com/engine/install/"
 _TOOLKIT_GUIDE = (
     "https://docs.nvidia.com/datacenter/cloud-native/container-toolkit/latest/install-guide.html"
 )
-_NVIDIA = "https://nvidia.github.io/libnvidia-container"
-_KEY = "/usr/share/keyrings/nvidia-container-toolkit-keyring.gpg"
 # Upstream builds with BuildKit, which is a package of its own.
 _DOCKER = ["sudo apt-get update", "sudo apt-get install -y docker.io docker-buildx"]
 _TOOLKIT = [
-    "sudo apt-get update",
-    "sudo apt-get install -y ca-certificates curl gnupg",
-    f"curl -fsSL {_NVIDIA}/gpgkey | sudo gpg --yes --dearmor -o {_KEY}",
-    f"curl -fsSL {_NVIDIA}/stable/deb/nvidia-container-toolkit.list"
-    f" | sed 's#^deb #deb [signed-by={_KEY}] #'"
-    " | sudo tee /etc/apt/sources.list.d/nvidia-container-toolkit.list",
     "sudo apt-get update",
     "sudo apt-get install -y nvidia-container-toolkit",
     "sudo nvidia-ctk runtime configure --runtime=docker",
@@ -56,6 +48,7 @@ def deps() -> int:
                 print("Log out and in again for the group to apply.", flush=True)
         if checks.toolkit().fix:
             title = "Install the NVIDIA Container Toolkit and restart Docker, stopping containers"
+            print(f"The toolkit needs NVIDIA's apt repository: the first step of {_TOOLKIT_GUIDE}")
             _offer(title, _TOOLKIT, _TOOLKIT_GUIDE)
     left = checks.missing([gpu, checks.docker(), checks.daemon(), checks.toolkit()])
     print(f"Still missing: {', '.join(check.name for check in left) or 'nothing'}")

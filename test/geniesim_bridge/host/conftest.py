@@ -50,11 +50,8 @@ PROGRAMS = {
     "sudo": """
         case "$*" in
         *install*docker.io*) cp ../spare/docker ../bin ;;
-        *install*nvidia-container-toolkit) cp ../spare/nvidia-ctk ../bin ;;
-        gpg*) cat > key ;;
-        tee*) cat > sources ;;
+        *install*nvidia-container-toolkit) [ ! -f offline ] && cp ../spare/nvidia-ctk ../bin ;;
         esac""",
-    "curl": "[ ! -f offline ] && echo 'deb https://example.invalid/deb/$(ARCH) /'",
     "apt-get": "exit 100",
     "nvidia-ctk": "echo 'NVIDIA Container Toolkit CLI version 1.17.8'",
     "nvidia-smi": "cat gpu",

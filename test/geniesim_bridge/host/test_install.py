@@ -64,14 +64,14 @@ def test_deps_offers_one_thing_at_a_time_and_runs_what_it_showed(host):
     assert "nvidia.com/drivers" in screen
     assert "Still missing: gpu\r" in screen
     assert all(line in screen.partition("Type yes")[0] for line in host.calls("sudo")[2:])
-    assert (host.state / "sources").read_text().startswith("deb [signed-by=/usr/share/keyrings/")
+    assert "NVIDIA's apt repository" in screen
 
 
 def test_deps_stops_at_a_failed_download(host):
     (host.bin / "nvidia-ctk").unlink()
     host.set(offline="")
     assert host.typed("deps")[0] == 1
-    assert host.calls("sudo")[-1].startswith("sudo gpg")
+    assert host.calls("sudo")[-1].endswith("install -y nvidia-container-toolkit")
 
 
 @pytest.mark.parametrize(
