@@ -54,7 +54,7 @@ class WatchNode:
 
     def _report(self) -> None:
         node = self._node
-        stage = self._watch.stage() or ("the policy is loading" if self._unheard else "attached")
+        stage = self._watch.stage() or ("waiting for the policy" if self._unheard else "attached")
         if stage != self._stage:
             self._stage = stage
             node.get_logger().info(stage)
