@@ -40,6 +40,9 @@ class Wheels:
         rolling = np.abs(ground) > _STANDING_M_S
         if not rolling.any():
             self._fastest_m_s = 0.0
+            # After a relaunch, or another driver, a stop must not swing them to our old angles.
+            elsewhere = np.abs(self._angles - np.asarray(measured)) > _ASKEW_RAD
+            self._angles = np.where(elsewhere, measured, self._angles)
             return self._angles, np.zeros(4)
 
         # A wheel may point either way along its path, and takes the nearer one that it can reach.

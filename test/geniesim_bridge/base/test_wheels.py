@@ -79,6 +79,15 @@ def test_a_stop_is_at_once_and_leaves_the_steering():
     np.testing.assert_allclose(wheels.command(STOP, angles, 0.01), [[math.pi / 4] * 4, [0] * 4])
 
 
+def test_a_stop_does_not_swing_wheels_that_stand_elsewhere():
+    wheels = Wheels()
+    parked = [0.8, -0.8, -0.8, 0.8]
+    assert wheels.command(STOP, parked, 0.01)[0] == pytest.approx(parked)
+    follow(wheels, (0, 0.3, 0))
+    relaunched = np.zeros(4)
+    assert wheels.command(STOP, relaunched, 0.01)[0] == pytest.approx(relaunched)
+
+
 def test_wheels_reverse_rather_than_swing_and_stay_clear_of_their_stops():
     wheels = Wheels()
     np.testing.assert_allclose(follow(wheels, (-0.35, 0, 0)), [[0] * 4, [-5] * 4], atol=1e-9)
