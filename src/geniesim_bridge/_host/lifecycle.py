@@ -1,5 +1,6 @@
 """`up` and `down`: from a checked host to a running scene, and back."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,8 @@ def up(home: Home, scene: str, gui: bool, launch_arguments: list[str]) -> int:
         name, _, value = word.partition(":=")
         if not (name.isidentifier() and value) or name == "scene":
             raise PolicyNodeError(f"'{word}' is not NAME:=VALUE; give the scene with --scene")
+    if gui and not os.environ.get("DISPLAY"):
+        raise PolicyNodeError("--gui needs DISPLAY: run it on the desktop, or leave --gui out")
     found = checks.survey(home)
     if missing := checks.missing(found):
         problems = "".join(f"\n  {c.name}: {c.detail}; {c.fix}" for c in missing)
@@ -34,18 +37,24 @@ def up(home: Home, scene: str, gui: bool, launch_arguments: list[str]) -> int:
         # Upstream will not start while a stopped container has the name.
         steps += [["down"]] if state else []
         steps += [["up"] if gui else ["up", "--headless"]]
+    # Upstream mounts this file. Where it is absent, Docker would make it a folder owned by root.
+    authority = Path.home() / ".Xauthority"
+    touch = gui and steps and not authority.exists()
 
     points = [
         "The image is a download of tens of GB.",
         "The container is privileged, with this machine's network, devices and GPUs.",
         "Building and starting it accepts NVIDIA's licence and privacy terms in your name.",
         *(["--gui runs `xhost +local:`, which opens your display to local users."] if gui else []),
+        *([f"An empty {authority} is created, which the container mounts."] if touch else []),
         *(f"Warning: {c.detail}; {c.fix}." for c in found[:-1] if c.fix),
         *(f"$ {shown([home.cli, 'docker', *step])}" for step in steps),
         f"Then the workspace is built in {home.clone.resolve()}, and {scene} is launched.",
     ]
     if not agreed("Before Genie Sim starts:", points):
         return 1
+    if touch:
+        authority.touch(0o600)
     for step in steps:
         run([home.cli, "docker", *step], _AGAIN, home.variables())
     print("Waiting for GENIESIM_READY in the container's log", flush=True)

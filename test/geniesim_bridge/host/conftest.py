@@ -156,6 +156,7 @@ def host(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", str(host.bin))
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("DISPLAY", ":0")
     monkeypatch.setenv("STATE", str(host.state))
     monkeypatch.setenv("POLICY_NODE_GENIESIM_HOME", "~/our home")
     monkeypatch.setattr("platform.machine", lambda: "x86_64")

@@ -35,6 +35,17 @@ def test_up_replaces_a_stopped_container_and_takes_our_scene_by_name(host):
     assert f"scene:=/tmp/{name}.yaml" in host.calls("docker exec")[-1]
 
 
+def test_gui_needs_a_display_and_leaves_docker_no_authority_file_to_invent(host, monkeypatch):
+    authority = host.installed().root / ".Xauthority"
+    assert str(authority) in host.typed("up", "--gui", answers=["no\n"])[1]
+    assert not authority.exists()
+    assert host.typed("up", "--gui")[0] == 0
+    assert authority.is_file()
+    monkeypatch.delenv("DISPLAY")
+    code, screen = host.typed("up", "--gui")
+    assert (code, "needs DISPLAY" in screen, "Type yes" in screen) == (1, True, False)
+
+
 def test_up_reuses_a_running_container_for_the_users_file(host):
     host.installed().set(image="", container="running")
     host.write(host.root / "my scene.yaml", "robot: {}\n")
