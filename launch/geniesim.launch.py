@@ -86,7 +86,8 @@ def start(context: LaunchContext) -> list[Action]:
     if attach or (values["sim"] == "auto" and values["policy"] and not robot):
         for obstacle in network.obstacles(stack.environment):
             get_logger("launch.user").warning(obstacle)
-    if stack.has_base and scene in scenes.G2_SCENES:
+    # The G2 is Genie Sim's only robot with a base to drive, whatever the scene is called.
+    if stack.has_base:
         actions.append(stack.node("g2_base", {"route": values["base_route"]}, restart_with={}))
 
     if robot and values["sim"] == "embedded":
