@@ -28,7 +28,7 @@ _STANDING_M_S = 1e-4  # a slower wheel has no direction worth steering to
 
 class Wheels:
     def __init__(self) -> None:
-        self._angles = np.zeros(4)
+        self._angles: NDArray[np.float64] = np.zeros(4)
         self._fastest_m_s = 0.0
 
     def command(
