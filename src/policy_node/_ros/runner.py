@@ -95,6 +95,8 @@ def run_node(name: str, build: Callable[[Node], Program], arguments: list[str]) 
         if signals or (FAILURE_FILE in os.environ and os.getppid() != parent):
             raise Finished
 
+    # A signal may land in a finalizer, which only prints what it raises. `watch` acts on it.
+    sys.unraisablehook = lambda e: None if e.exc_type is Finished else sys.__unraisablehook__(e)
     try:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, on_signal)
