@@ -87,7 +87,7 @@ def start(context: LaunchContext) -> list[Action]:
         for obstacle in network.obstacles(stack.environment):
             get_logger("launch.user").warning(obstacle)
     # The G2 is Genie Sim's only robot with a base to drive, whatever the scene is called.
-    if stack.has_base:
+    if stack.sends_cmd_vel:
         actions.append(stack.node("g2_base", {"route": values["base_route"]}, restart_with={}))
 
     if robot and values["sim"] == "embedded":

@@ -31,7 +31,7 @@ class Stack:
         atexit.register(shutil.rmtree, self.scratch, ignore_errors=True)
         self.environment = dict(context.environment)
         """What the nodes get."""
-        self.has_base = False
+        self.sends_cmd_vel = False
         """Whether the profile has a base, once `preflight` has read it."""
         parts = (context.launch_configurations.get("ros_namespace", ""), values["namespace"])
         namespace = parts[1] if parts[1].startswith("/") else "/".join(filter(None, parts))
@@ -58,7 +58,7 @@ class Stack:
         settings = {name: self.values[name] for name in ("profile", "policy", "manifest", "device")}
         settings |= {"namespace": self.namespace, "find_robot": find_robot}
         found = self.ask("policy_node._ros.preflight", json.dumps(settings))
-        self.has_base = found["has_base"]
+        self.sends_cmd_vel = found["sends_cmd_vel"]
         return str(found["robot"])
 
     def ask(self, module: str, argument: str) -> dict[str, Any]:

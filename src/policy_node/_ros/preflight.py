@@ -39,7 +39,8 @@ def main(arguments: list[str]) -> int:
         if settings["policy"] != "none":
             find_policy(settings["policy"], profile, settings["manifest"])
         robot = _find_robot(settings["namespace"]) if settings["find_robot"] else ""
-        result = {"robot": robot, "has_base": profile.base is not None}
+        twists = [command.topic for command in profile.commands if command.type == "Twist"]
+        result = {"robot": robot, "sends_cmd_vel": twists in (["cmd_vel"], ["/cmd_vel"])}
     except PolicyNodeError as error:
         result = {"error": str(error)}
     print(f"\n{json.dumps(result)}")
