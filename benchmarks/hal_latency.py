@@ -75,7 +75,7 @@ class Output:
         if value != self.value and self.changed_s is None:
             self.changed_s = info["source_timestamp"] / 1e9
         self.value = value
-        if self.target and abs(value - self.target) < 1e-9:
+        if self.changed_s and self.target and abs(value - self.target) < 1e-9:
             self.arrived.set()
 
     def time(self, send, target):
