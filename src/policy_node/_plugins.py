@@ -3,16 +3,27 @@
 import shlex
 import sys
 from collections.abc import Mapping
-from importlib.metadata import EntryPoint, entry_points
+from functools import lru_cache
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from importlib.util import find_spec
 from typing import Any
 
 from policy_node.errors import Failure, PolicyNodeError
 
 
+@lru_cache(maxsize=1)
+def _scan(_search_path: tuple[str, ...]) -> EntryPoints:
+    return entry_points()
+
+
+def in_group(group: str) -> EntryPoints:
+    """A scan reads every installed package, so it is done once for all groups."""
+    return _scan(tuple(sys.path)).select(group=group)
+
+
 def registered(kind: str) -> dict[str, EntryPoint]:
     """The entry points in the group `policy_node.KIND`. Nothing is imported."""
-    return dict(sorted((entry.name, entry) for entry in entry_points(group=f"policy_node.{kind}")))
+    return dict(sorted((entry.name, entry) for entry in in_group(f"policy_node.{kind}")))
 
 
 def load(kind: str, name: str) -> Any:

@@ -63,6 +63,7 @@ def _workspace_stage(base: str, environ: dict[str, str], scripts: list[Path]) ->
             run("rm", "-rf", built)
         run("find", installed, *[built] * built.exists(), "-xtype", "l", "-delete")
         run(*_after_sourcing(scripts, ["colcon", "build"]), env=environ, cwd=ROOT)
+        run(VENV / "bin/python", "-m", "compileall", "-q", ROOT / "src")
         # setuptools names the interpreter by its path, which cannot start if it has a space.
         run("sed", "-i", "1s|.*|#!/usr/bin/env python3|", installed / "bin/policyctl")
 

@@ -1,12 +1,10 @@
 """Finds driving presets: ours, those under `alpasim.configs`, and bare `alpasim.models` names."""
 
-import sys
-from functools import lru_cache
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pathlib import Path
 
-from policy_node import _resources
+from policy_node import _plugins, _resources
 from policy_node.errors import PolicyNodeError
 
 BACKEND = "preset"
@@ -16,15 +14,9 @@ RUNTIME_SUFFIX = "_configs"
 """AlpaSim's files with this ending configure the simulator, not the driver."""
 
 
-@lru_cache(maxsize=2)
-def _entries(group: str, *search_path: str) -> EntryPoints:
-    """A scan reads every installed package's metadata, and composing a preset asks many times."""
-    return entry_points(group=group)
-
-
 def models() -> dict[str, EntryPoint]:
     """The classes under `alpasim.models`. Nothing is imported."""
-    return {entry.name: entry for entry in _entries("alpasim.models", *sys.path)}
+    return {entry.name: entry for entry in _plugins.in_group("alpasim.models")}
 
 
 def _is_ours(entry: EntryPoint) -> bool:
@@ -34,7 +26,7 @@ def _is_ours(entry: EntryPoint) -> bool:
 
 def files() -> dict[str, Path]:
     found: dict[str, Path] = {}
-    for entry in _entries("alpasim.configs", *sys.path):
+    for entry in _plugins.in_group("alpasim.configs"):
         # Importing the package would import its parent, and often the whole model with it.
         top, *below = entry.module.split(".")
         spec = None if _is_ours(entry) else find_spec(top)
