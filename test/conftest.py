@@ -1,3 +1,5 @@
+import importlib
+import logging
 import os
 
 import pytest
@@ -15,6 +17,9 @@ def pytest_cmdline_main(config):
 
 
 def pytest_configure():
+    # Importing launch would keep every later logger from reaching caplog.
+    importlib.import_module("launch")
+    logging.setLoggerClass(logging.Logger)
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     for name in ("ROS_STATIC_PEERS", "CYCLONEDDS_URI", "FASTRTPS_DEFAULT_PROFILES_FILE"):
         os.environ.pop(name, None)

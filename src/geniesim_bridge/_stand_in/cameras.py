@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from .gl import cannot_render
+from .gl import cannot_render, new_context
 from .intrinsics import HEIGHT, WIDTH
 from .options import Options
 
@@ -44,7 +44,7 @@ class _Canvas:
     def __init__(self, model: Any) -> None:
         size = model.vis.global_
         try:
-            self.gl = mujoco.GLContext(size.offwidth, size.offheight)
+            self.gl = new_context(size.offwidth, size.offheight)
             self.gl.make_current()
             self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
         except Exception as error:  # each OpenGL loader fails in its own way

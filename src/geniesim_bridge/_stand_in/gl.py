@@ -5,6 +5,7 @@ import os
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from policy_node import _plugins
 from policy_node.errors import Failure, PolicyNodeError
@@ -21,6 +22,12 @@ def load_mujoco() -> None:
         import_module("mujoco")
     except Exception as error:  # each OpenGL loader fails in its own way
         raise cannot_render(error) from error
+
+
+def new_context(width: int, height: int) -> Any:
+    """`mujoco.GLContext` would need a display if mink, say, had imported MuJoCo first."""
+    module = "mujoco.egl" if os.environ.get("MUJOCO_GL") == "egl" else "mujoco"
+    return import_module(module).GLContext(width, height)
 
 
 def cannot_render(cause: Exception) -> PolicyNodeError:

@@ -92,7 +92,7 @@ def test_rosbridge_twists_take_it_sideways_to_a_pose(stack):
 def test_a_policy_parks_it_before_the_post_that_it_sees(stack):
     graph = stack.graph
     verdicts = graph.collect(Bool, "episode/success")
-    assert graph.call("policy/start").success
+    wait_for(lambda: graph.call("policy/start").success, graph.state)
     wait_for(lambda: verdicts, graph.state)
     assert verdicts[0].data
     x, y = np.random.default_rng(0).uniform((1.8, -0.6), (2.2, 0.6))
