@@ -85,6 +85,7 @@ def test_a_clock_that_jumps_back_during_inference_starts_a_new_episode(graph, at
     attach(samples.ARM | {"clock": {"topic": "/clock"}}, slow)
     robot.wait_until_moving()
     assert chunks[-1].header.stamp.sec >= 100
+    chunks.clear()  # waiting for the first inputs may have cancelled too
     robot.clock_offset_s = -time.monotonic()
     cancel = wait_for(lambda: [n for n, chunk in enumerate(chunks) if not chunk.points])[0]
     wait_for(lambda: len(chunks) > cancel + 2)
