@@ -6,6 +6,7 @@
 import importlib
 import os
 import shlex
+import signal
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -57,6 +58,8 @@ def command(module: str, arguments: list[str]) -> list[str]:
 
 
 def _call(module: str, arguments: list[str]) -> int:
+    # Nothing has started yet, and an extension module would turn the interrupt into ImportError.
+    usual = signal.signal(signal.SIGINT, lambda *_: os._exit(0))
     try:
         main = importlib.import_module(module).main
     except ModuleNotFoundError as error:
@@ -67,8 +70,8 @@ def _call(module: str, arguments: list[str]) -> int:
             file=sys.stderr,
         )
         return EXIT_BAD_INPUT
-    except KeyboardInterrupt:
-        return 0
+    finally:
+        signal.signal(signal.SIGINT, usual)
     return int(main(arguments))
 
 

@@ -86,3 +86,14 @@ def test_a_python_without_our_dependencies_hands_over_or_says_what_to_do(tmp_pat
     assert "pip install" in lost.stderr
     env = os.environ | {"POLICY_NODE_PYTHON": _interpreter.project_python()}
     assert "'nothing' is not a file" in subprocess.check_output(command, env=env, text=True)
+
+
+def test_ctrl_c_during_an_import_prints_nothing(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import signal\n"
+        "try: signal.raise_signal(signal.SIGINT)\n"
+        "except KeyboardInterrupt: raise ImportError('as pybind11 does')\n"
+    )
+    env = os.environ | {"PYTHONPATH": f"{tmp_path}:{os.environ['PYTHONPATH']}"}
+    done = subprocess.run(_interpreter.command("slow", []), env=env, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
