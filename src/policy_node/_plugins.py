@@ -35,12 +35,12 @@ def load(kind: str, name: str) -> Any:
     return load_entry(entries[name])
 
 
-def load_entry(entry: EntryPoint) -> Any:
+def load_entry(entry: EntryPoint, what: str = "plugin") -> Any:
     try:
         return entry.load()
     except (Exception, SystemExit) as error:
         raise PolicyNodeError(
-            f"the plugin '{entry.name}' ({entry.value}) cannot be imported by {sys.executable}: "
+            f"the {what} '{entry.name}' ({entry.value}) cannot be imported by {sys.executable}: "
             f"{type(error).__name__}: {error}",
             Failure.IMPORT,
         ) from error

@@ -1,7 +1,6 @@
 """Runs a class registered under `alpasim.models`, giving it the inputs that AlpaSim would."""
 
 import dataclasses
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 from types import SimpleNamespace
@@ -9,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from policy_node import _plugins
 from policy_node._driving import presets
 from policy_node._driving.config import DriverConfig, ModelConfig
 from policy_node._driving.navigation import route_text
 from policy_node._driving.step import Step, microseconds
 from policy_node.alpasim import provide_modules
-from policy_node.errors import Failure, PolicyNodeError
+from policy_node.errors import PolicyNodeError
 
 _ROUTE_POINTS = 20
 
@@ -22,14 +22,7 @@ _ROUTE_POINTS = 20
 def model_class(name: str) -> Any:
     entry = presets.models()[name]
     provide_modules()
-    try:
-        return entry.load()
-    except (Exception, SystemExit) as error:
-        raise PolicyNodeError(
-            f"the model '{name}' ({entry.value}) cannot be imported by {sys.executable}: "
-            f"{type(error).__name__}: {error}",
-            Failure.IMPORT,
-        ) from error
+    return _plugins.load_entry(entry, "model")
 
 
 class HostedModel:
