@@ -38,6 +38,10 @@ def test_a_torch_model_turns_a_camera_and_odometry_into_twists(graph, attach, ki
     chunks = graph.collect(JointTrajectory, "policy/joint_trajectory")
     launch = attach(profile, None, policy=graph.folder / "model", device="cuda")
 
+    def first_rows():
+        # An empty chunk, which cancels, may come at any time.
+        return [chunk.points[0].positions.tolist() for chunk in chunks[:] if chunk.points]
+
     policy = find_policy(str(graph.folder / "model"), samples.profile(CAR)).load("cpu")
     session = Session(samples.profile(CAR), manifest)
     session.put_picture("front", torch.tensor([200, 0, 0]).byte().repeat(8, 8, 1).numpy(), 0)
@@ -46,7 +50,7 @@ def test_a_torch_model_turns_a_camera_and_odometry_into_twists(graph, attach, ki
         session.put_state({"base/vx": speed}, 0)
         rows = answer(policy, [session.request(0)])[0].values
         first = pytest.approx(rows[0].tolist(), abs=1e-4)
-        wait_for(lambda first=first: chunks and chunks[-1].points[0].positions.tolist() == first)
+        wait_for(lambda first=first: first in first_rows())
 
     def follows_the_model():
         twist = robot.twists and getattr(robot.twists[-1], "twist", robot.twists[-1])
