@@ -21,6 +21,7 @@ _ARRIVED = 1e-7
 # Two processes read ROS time up to a simulator's tick apart.
 _CLOCK_SLACK_S = 0.1
 _MAX_LEAD_S = 1.0
+_LEAP_S = 0.3
 _WARNING_S = 2.0
 _PREVIEW_STEP_S = 0.02
 
@@ -72,7 +73,7 @@ class Guard:
         self.sensor_fault: str | None = "no measurement yet"
         self._gap: str | None = self.sensor_fault
         self._fresh_after_s = -math.inf
-        self._episode_s = -math.inf
+        self._episode_s = self._leap_s = -math.inf
         self._warning, self._warning_expiry_s = "", -math.inf
         self._last = Now(math.inf, 0.0)
 
@@ -209,6 +210,8 @@ class Guard:
         """Advance the command to `now`."""
         period_s = 1 / self.profile.command_rate_hz
         elapsed_s = now.steady_s - self._last.steady_s
+        if self._plan.active and now.ros_s - self._last.ros_s > elapsed_s * now.pace + _LEAP_S:
+            self._leap_s = now.steady_s
         self._last = now
         if elapsed_s > 5 * period_s:
             self.permit.excuse(elapsed_s)
@@ -317,11 +320,14 @@ class Guard:
         if not self.permit.armed:
             gap = f"; {self._gap}" if self._gap and self._gap not in self.permit.cause else ""
             return State(idle, f"{self.permit.cause}{gap}; call policy/start")
-        if self._gap:
-            return State(idle, self._gap)
-        if self._plan.active:
+        if self._plan.active and not self._gap:
             return State("running", "dry run" if self.dry_run else "policy", "policy")
-        return State(idle, "no chunk from the policy", "policy" if self.permit.has_run else "none")
+        cause = self._gap or "no chunk from the policy"
+        if now.steady_s - self._episode_s < _MAX_LEAD_S:
+            cause += " (the clock ran backwards, which starts an episode)"
+        elif now.steady_s - self._leap_s < _MAX_LEAD_S:
+            cause += " (the clock jumped ahead)"
+        return State(idle, cause, "policy" if self.permit.has_run and not self._gap else "none")
 
     def _teleop_active(self, now: Now) -> bool:
         moving_joints = self._target is not None and self._target_is_teleop

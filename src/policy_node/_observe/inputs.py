@@ -205,7 +205,9 @@ class ClockSensor(Sensor[float]):
             return time_s, time_s
         else:
             weight = 0.1 if self._interval_s else 1.0
-            self._step_s += weight * (time_s - self._time_s - self._step_s)
+            # A leap ahead is no step. Taken for one, it would throw off the times that follow.
+            step_s = min(time_s - self._time_s, max(4 * self._step_s, 0.1))
+            self._step_s += weight * (step_s - self._step_s)
             self._interval_s += weight * (min(now_s - self._tick_s, 0.2) - self._interval_s)
             self.pace = self._step_s / max(self._interval_s, 1e-4)
         self._time_s, self._tick_s = time_s, now_s

@@ -108,3 +108,11 @@ def test_the_clock_gives_the_pace_and_notices_a_restart():
     assert clock.time_s(9) == pytest.approx(100.5)
     clock.push(serialize_message(Clock()), 2)
     assert (clock.restarts, clock.time_s(2)) == (1, 0)
+
+
+def test_a_leap_of_the_clock_does_not_throw_off_the_times_that_follow():
+    clock = ClockSensor(Input(topic="/clock"))
+    for tick in range(20):
+        time_s = 100 + tick * 0.01 + 900 * (tick >= 10)
+        clock.push(serialize_message(Clock(clock=stamp(time_s))), tick * 0.01)
+        assert clock.time_s(tick * 0.01 + 0.009) == pytest.approx(time_s, abs=0.02)
