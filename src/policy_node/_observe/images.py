@@ -14,6 +14,8 @@ from policy_node.manifest import View
 
 Picture = NDArray[Any] | RawFrame | CompressedFrame
 """An array is RGB, RGBA or grey as uint8, or depth in metres as floats."""
+Window = tuple[slice, slice]
+"""Rows and columns."""
 
 _FILTERS = {"area": cv2.INTER_AREA, "bilinear": cv2.INTER_LINEAR, "nearest": cv2.INTER_NEAREST}
 _YUV = {"uyvy": cv2.COLOR_YUV2RGB_UYVY, "yuyv": cv2.COLOR_YUV2RGB_YUYV}
@@ -23,7 +25,7 @@ cv2.setNumThreads(0)
 
 
 @dataclass(frozen=True)
-class _Pixels:
+class Pixels:
     array: NDArray[Any]
     order: str
     """`rgb`, `rgba`, `bgr`, `bgra`, `mono` or `depth`."""
@@ -31,12 +33,18 @@ class _Pixels:
 
 def prepare(picture: Picture, view: View) -> NDArray[Any]:
     """(height, width, channels) as the manifest asks. Raises `MalformedError`."""
-    pixels = _decode(picture, _least_size(picture, view))
-    if (pixels.order == "depth") != (view.channels == "depth"):
-        raise MalformedError(f"the picture is {pixels.order}, and the policy wants {view.channels}")
+    pixels = decode(picture, view)
     # Reordering channels commutes with resizing, so it is done on the small picture.
     array = _reorder(_resize(pixels.array, view), pixels.order, view.channels)
     return array.reshape(view.height, view.width, -1)
+
+
+def decode(picture: Picture, view: View) -> Pixels:
+    """The first half of `prepare`: not yet resized or reordered. Raises `MalformedError`."""
+    pixels = _decode(picture, _least_size(picture, view))
+    if (pixels.order == "depth") != (view.channels == "depth"):
+        raise MalformedError(f"the picture is {pixels.order}, and the policy wants {view.channels}")
+    return pixels
 
 
 def native_rgb(picture: Picture, at_least: tuple[int, int] | None = None) -> NDArray[np.uint8]:
@@ -65,7 +73,7 @@ def _least_size(picture: Picture, view: View) -> tuple[int, int]:
     return round(full_width * scale), round(full_height * scale)
 
 
-def _decode(picture: Picture, at_least: tuple[int, int]) -> _Pixels:
+def _decode(picture: Picture, at_least: tuple[int, int]) -> Pixels:
     if isinstance(picture, RawFrame):
         return _decode_raw(picture)
     if isinstance(picture, CompressedFrame):
@@ -78,47 +86,45 @@ def _decode(picture: Picture, at_least: tuple[int, int]) -> _Pixels:
         if picture.dtype.kind == "f" and channels == 1:
             return _depth(picture)
         if picture.dtype == np.uint8 and channels in (1, 3, 4):
-            return _Pixels(picture, {1: "mono", 3: "rgb", 4: "rgba"}[channels])
+            return Pixels(picture, {1: "mono", 3: "rgb", 4: "rgba"}[channels])
     raise MalformedError(f"{picture.dtype} of shape {picture.shape} is not a picture")
 
 
-def _decode_raw(frame: RawFrame) -> _Pixels:
+def _decode_raw(frame: RawFrame) -> Pixels:
     order, channels, item = LAYOUTS[frame.encoding]
     dtype = np.dtype(item).newbyteorder(">" if frame.big_endian else "<")
     strides = (frame.step, channels * dtype.itemsize, dtype.itemsize)
     shape = (frame.height, frame.width, channels)
     array: NDArray[Any] = np.ndarray(shape, dtype, frame.data, 0, strides)
     if order in _YUV:
-        return _Pixels(cv2.cvtColor(array, _YUV[order]), "rgb")
-    return _depth(array) if order == "depth" else _Pixels(array, order)
+        return Pixels(cv2.cvtColor(array, _YUV[order]), "rgb")
+    return _depth(array) if order == "depth" else Pixels(array, order)
 
 
-def _decode_compressed(frame: CompressedFrame, at_least: tuple[int, int]) -> _Pixels:
+def _decode_compressed(frame: CompressedFrame, at_least: tuple[int, int]) -> Pixels:
     if frame.is_jpeg:
         width, height = at_least
-        return _Pixels(
-            simplejpeg.decode_jpeg(frame.data, min_height=height, min_width=width), "rgb"
-        )
+        return Pixels(simplejpeg.decode_jpeg(frame.data, min_height=height, min_width=width), "rgb")
     array = cv2.imdecode(np.frombuffer(frame.data, np.uint8), cv2.IMREAD_UNCHANGED)
     if array is None:
         raise ValueError("the PNG is damaged")
     if array.ndim == 2:
-        return _depth(array) if array.dtype == np.uint16 else _Pixels(array, "mono")
+        return _depth(array) if array.dtype == np.uint16 else Pixels(array, "mono")
     if array.dtype != np.uint8:
         raise ValueError("16-bit colour is not supported")
-    return _Pixels(array, "bgr" if array.shape[2] == 3 else "bgra")
+    return Pixels(array, "bgr" if array.shape[2] == 3 else "bgra")
 
 
-def _depth(array: NDArray[Any]) -> _Pixels:
+def _depth(array: NDArray[Any]) -> Pixels:
     """Integers are millimetres. Cameras mark a missing reading as 0, NaN or infinity."""
     metres = array.astype(np.float32)
     if array.dtype.kind == "u":
         metres /= 1000
-    return _Pixels(np.nan_to_num(metres, copy=False, posinf=0, neginf=0), "depth")
+    return Pixels(np.nan_to_num(metres, copy=False, posinf=0, neginf=0), "depth")
 
 
-def _resize(array: NDArray[Any], view: View) -> NDArray[Any]:
-    height, width = array.shape[:2]
+def placement(width: int, height: int, view: View) -> tuple[Window, Window]:
+    """The part of a picture that is used, and where it goes in the model's. The rest is black."""
     left, top, right, bottom = view.region
     x, y = min(round(left * width), width - 1), min(round(top * height), height - 1)
     width, height = max(1, round(right * width) - x), max(1, round(bottom * height) - y)
@@ -130,12 +136,19 @@ def _resize(array: NDArray[Any], view: View) -> NDArray[Any]:
         width, height = kept_width, kept_height
     elif view.resize == "pad":
         size = (max(1, int(width / max(ratios))), max(1, int(height / max(ratios))))
-    resized = _scale(array[y : y + height, x : x + width], size, view.filter)
+    left, top = (view.width - size[0]) // 2, (view.height - size[1]) // 2
+    used = slice(y, y + height), slice(x, x + width)
+    return used, (slice(top, top + size[1]), slice(left, left + size[0]))
+
+
+def _resize(array: NDArray[Any], view: View) -> NDArray[Any]:
+    used, (rows, columns) = placement(array.shape[1], array.shape[0], view)
+    size = (columns.stop - columns.start, rows.stop - rows.start)
+    resized = _scale(array[used], size, view.filter)
     if size == (view.width, view.height):
         return resized
     padded = np.zeros((view.height, view.width, *resized.shape[2:]), resized.dtype)
-    x, y = (view.width - size[0]) // 2, (view.height - size[1]) // 2
-    padded[y : y + size[1], x : x + size[0]] = resized
+    padded[rows, columns] = resized
     return padded
 
 
