@@ -33,7 +33,11 @@ class Pixels:
 
 def prepare(picture: Picture, view: View) -> NDArray[Any]:
     """(height, width, channels) as the manifest asks. Raises `MalformedError`."""
-    pixels = decode(picture, view)
+    return finish(decode(picture, view), view)
+
+
+def finish(pixels: Pixels, view: View) -> NDArray[Any]:
+    """The second half of `prepare`."""
     # Reordering channels commutes with resizing, so it is done on the small picture.
     array = _reorder(_resize(pixels.array, view), pixels.order, view.channels)
     return array.reshape(view.height, view.width, -1)
