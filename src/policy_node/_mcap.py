@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Any
 
 from mcap.writer import Writer
 from rosbags.typesys import Stores, get_typestore
@@ -25,7 +26,8 @@ def _schema(kind: str) -> bytes:
 class McapFile:
     """It is called PATH.partial until `finish`, so a file with its final name is always whole."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_backlog_bytes: int | None = None) -> None:
+        self._max_backlog_bytes = max_backlog_bytes or MAX_BACKLOG_BYTES
         self.partial = path.with_name(f"{path.name}.partial")
         self.dropped = Counter[str]()
         """By topic, the messages that found the backlog full."""
@@ -35,16 +37,16 @@ class McapFile:
         self._writer = Writer(self._file)
         self._writer.start("ros2", "policy_node")
         self._channels: dict[str, int] = {}
-        self._backlog: SimpleQueue[tuple[str, str, bytes, int] | None] = SimpleQueue()
+        self._backlog: SimpleQueue[tuple[str, str, Any, int] | None] = SimpleQueue()
         # One thread adds to each, so they need no lock.
         self._queued_bytes = self._taken_bytes = 0
         self._thread = threading.Thread(target=self._work, name="mcap", daemon=True)
         self._thread.start()
 
-    def write(self, topic: str, kind: str, data: bytes, time_ns: int) -> None:
+    def write(self, topic: str, kind: str, data: bytes | memoryview, time_ns: int) -> None:
         """`data` is CDR, and `kind` a standard type such as `sensor_msgs/msg/Image`."""
         _schema(kind)  # an unknown type fails here, and not on the thread
-        if self._queued_bytes - self._taken_bytes + len(data) > MAX_BACKLOG_BYTES:
+        if self._queued_bytes - self._taken_bytes + len(data) > self._max_backlog_bytes:
             self.dropped[topic] += 1
         else:
             self._queued_bytes += len(data)

@@ -25,7 +25,7 @@ from policy_node._ros import messages
 from policy_node._ros.feeding import Feeding
 from policy_node._ros.listening import BEST_EFFORT, listen
 from policy_node._ros.runner import LATCHED, parameter, run_node, steady_timer
-from policy_node._ros.seen import SeenPictures
+from policy_node._ros.seen import Seen
 from policy_node._start_pose import StartPose
 from policy_node.chunk import Chunk
 from policy_node.loading import find_policy
@@ -41,9 +41,8 @@ _HEARTBEAT_S = 0.035
 class PolicyNode:
     def __init__(self, node: Node) -> None:
         profile = load_profile(parameter(node, "profile", ""))
-        source = find_policy(
-            parameter(node, "policy", ""), profile, parameter(node, "manifest", "")
-        )
+        named = parameter(node, "policy", "")
+        source = find_policy(named, profile, parameter(node, "manifest", ""))
         if mode := parameter(node, "mode", ""):
             fields = source.manifest.model_dump(exclude_unset=True) | {"mode": mode}
             source = replace(source, manifest=validate(Manifest, fields, "the parameter"))
@@ -75,7 +74,7 @@ class PolicyNode:
         node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
         if session.needs_description and not session.description:
             node.create_subscription(String, "robot_description", self._on_description, LATCHED)
-        self._seen = SeenPictures(node, source.manifest)
+        self._seen = Seen(node, session, named)
         listen(node, String, "policy/task", self._on_task, latched=True)
         node.create_service(Trigger, "policy/reset", self._on_reset)
         steady_timer(node, _TICK_S, self._tick)
@@ -126,6 +125,7 @@ class PolicyNode:
                 steps.close()
             if odometry := self._inputs.sensors.odometry:
                 self._observed = odometry.stamp_ns, odometry.frame
+            self._seen.ask(request, now)
             self._requests.put(request)
         if approaching and (chunk := self._planner.approach(self._start, now)):
             self._node.get_logger().info("moving slowly to the policy's start pose", once=True)
@@ -143,7 +143,7 @@ class PolicyNode:
             self._node.executor.create_task(self._finish, request, result)
 
     def _on_observation(self, observation: Observation) -> None:
-        self._seen.publish(observation)
+        self._seen.observation = observation
         if self._state_range is not None:
             names = [column.name for column in self._session.manifest.state]
             self._planner.doubt = unfamiliar(names, observation.state[-1], *self._state_range)
@@ -156,6 +156,7 @@ class PolicyNode:
             self._plans.publish(messages.path(chunk, *self._observed))
         elif chunk:
             self._plans.publish(messages.trajectory(chunk))
+        self._seen.tell(result)
 
     def _report(self, now: Now) -> None:
         health = self._planner.health(now)
@@ -169,6 +170,8 @@ class PolicyNode:
         self._status.publish(status)
         if level >= Health.ERROR > self._said[0]:
             self._plans.publish(self._plans.msg_type())
+            if level is Health.ERROR:
+                self._seen.tell(text)
         self._said, self._said_s = health, now.steady_s
 
     def _diagnose(self) -> None:

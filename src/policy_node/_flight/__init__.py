@@ -1,0 +1,1 @@
+"""The flight recorder and its replay, without ROS."""

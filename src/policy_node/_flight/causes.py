@@ -1,0 +1,93 @@
+"""Which of the guard's states are faults, and when a file is due. Times are steady seconds."""
+
+import math
+from dataclasses import dataclass, field
+
+AFTER_S = 2.0
+"""How long a file goes on after its cause, which shows the braking."""
+_SHUT_DOWN = "the guard has shut down"
+# Any other cause is a fault, also one that is added to the guard later.
+_ORDINARY = {
+    "starting",
+    "not started",
+    "stopped by policy/stop",
+    "teleop took over",
+    "the e-stop was released",
+    "latched before the guard started",
+    "no joint positions yet",
+    "no chunk from the policy",
+    _SHUT_DOWN,
+}
+# The guard repeats its state every second, and commands at 20 Hz or more.
+_SILENT_S, _SILENT_IN_MOTION_S = 2.5, 0.5
+# After its verdict on an episode, a simulator resets or ends, and its sensors pause.
+_RESET_S = 3.0
+_PROMPT_FILES, _STORM_SPACING_S, _CALM_S = 3, 25.0, 60.0
+
+
+@dataclass
+class Incident:
+    """The faults that share a file."""
+
+    begun_s: float
+    due_s: float
+    repeat: bool
+    """Whether it is late in a storm, so that the disk budget gives its file up first."""
+    causes: list[tuple[float, str]] = field(default_factory=list)
+
+
+class Causes:
+    def __init__(self) -> None:
+        self.pending: Incident | None = None
+        self._last: tuple[str, str] | None = None
+        self._driven = self._commanded = False
+        self._heard_s = math.inf
+        self._verdict_s = self._fault_s = self._filed_s = self._polled_s = -math.inf
+        self._files = 0
+
+    def hear_state(self, message: str, armed: bool, by_policy: bool, now_s: float) -> None:
+        mode, _, rest = message.partition(" (warning: ")[0].partition(": ")
+        cause = rest.partition("; ")[0]
+        last, self._last = self._last, (mode, cause)
+        driven, self._driven = self._driven, by_policy
+        self._heard_s = math.inf if cause == _SHUT_DOWN else now_s
+        self._commanded &= mode == "running"
+        # What the guard said before we listened has left nothing to show.
+        if last is None or last[1] == cause or mode == "running" or cause in _ORDINARY:
+            return
+        if not armed or (driven and now_s - self._verdict_s > _RESET_S):
+            self._fault(message, now_s)
+
+    def hear_command(self, now_s: float) -> None:
+        if self._last and self._last[1] != _SHUT_DOWN:
+            self._heard_s, self._commanded = now_s, self._last[0] == "running"
+
+    def hear_verdict(self, now_s: float) -> None:
+        self._verdict_s = now_s
+
+    def poll(self, now_s: float) -> None:
+        """Call it often: it notices a silent guard."""
+        if now_s - self._polled_s > _SILENT_IN_MOTION_S:  # we were not listening
+            self._heard_s = max(self._heard_s, now_s)
+        self._polled_s = now_s
+        limit_s = _SILENT_IN_MOTION_S if self._commanded else _SILENT_S
+        if now_s - self._heard_s > limit_s:
+            self._heard_s = math.inf
+            self._fault(f"the guard has been silent for {limit_s:g} s", now_s)
+
+    def take(self, now_s: float) -> Incident | None:
+        """The incident whose file is due."""
+        if not self.pending or now_s < self.pending.due_s:
+            return None
+        incident, self.pending, self._filed_s = self.pending, None, now_s
+        return incident
+
+    def _fault(self, cause: str, now_s: float) -> None:
+        if not self.pending:
+            self._files = 1 if now_s - self._fault_s > _CALM_S else self._files + 1
+            repeat = self._files > _PROMPT_FILES
+            due_s = max(now_s + AFTER_S, self._filed_s + _STORM_SPACING_S if repeat else 0)
+            self.pending = Incident(now_s, due_s, repeat)
+        self._fault_s = now_s
+        if len(self.pending.causes) < 100:
+            self.pending.causes.append((now_s, cause[:1000]))

@@ -1,0 +1,101 @@
+"""The last seconds in memory, and the folder of files. Each has a budget in bytes."""
+
+import contextlib
+import json
+import re
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from policy_node._flight import wire
+
+type Entry = tuple[float, str, str, bytes]
+"""The steady time of arrival, the topic, the type and the serialised message."""
+
+_ENTRY_BYTES = 150  # what Python needs to hold one
+_OURS = re.compile(r"flight-\d{8}-\d{6}-\d{3}(-repeat)?\.mcap(\.partial)?")
+
+
+class Ring:
+    """Inferences give way first, since their pictures are nearly all of the bytes."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.size = 0
+        self.squeezed_s = float("-inf")
+        """The time of the newest entry that was dropped for room."""
+        self._max_bytes = max_bytes
+        self._bulky: deque[Entry] = deque()
+        self._light: deque[Entry] = deque()
+        self._standing: dict[str, Entry | None] = {wire.SETUP: None, "guard/state": None}
+
+    def add(self, entry: Entry) -> None:
+        (self._bulky if entry[1] == wire.INFERENCE else self._light).append(entry)
+        self.size += len(entry[3]) + _ENTRY_BYTES
+        while self.size > self._max_bytes:
+            self.squeezed_s = max(self.squeezed_s, self._drop(self._bulky or self._light))
+
+    def forget(self, before_s: float) -> None:
+        for entries in (self._bulky, self._light):
+            while entries and entries[0][0] < before_s:
+                self._drop(entries)
+
+    def entries(self) -> list[Entry]:
+        """With the last word of each latched topic from before the window."""
+        kept = sorted([*self._light, *self._bulky], key=lambda entry: entry[0])
+        start_s = kept[0][0] if kept else time.monotonic()
+        return [(start_s, *entry[1:]) for entry in self._standing.values() if entry] + kept
+
+    def _drop(self, entries: deque[Entry]) -> float:
+        entry = entries.popleft()
+        self.size -= len(entry[3]) + _ENTRY_BYTES
+        if entry[1] in self._standing:
+            self._standing[entry[1]] = entry
+        return entry[0]
+
+
+def write(
+    folder: Path,
+    entries: Sequence[Entry],
+    causes: Sequence[tuple[float, str]],
+    facts: Mapping[str, str],
+    repeat: bool = False,
+) -> Path:
+    """Raises `OSError`, and then leaves no file."""
+    # Its type store takes long to import, and most runs write nothing.
+    from policy_node._mcap import McapFile
+
+    folder.mkdir(parents=True, exist_ok=True)
+    to_wall_ns = time.time_ns() - time.monotonic_ns()
+    moment = f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3]
+    path = folder / f"flight-{moment}{'-repeat' * repeat}.mcap"
+    file = McapFile(path, max_backlog_bytes=sum(len(entry[3]) for entry in entries))
+    for time_s, topic, kind, data in entries:
+        with contextlib.suppress(ValueError):  # another node's message on our topic
+            for part in (
+                list(wire.unbundle(data)) if topic == wire.INFERENCE else [(topic, kind, data)]
+            ):
+                file.write(
+                    f"/{part[0].lstrip('/')}", part[1], part[2], round(time_s * 1e9) + to_wall_ns
+                )
+    timed = [(round(time_s * 1e9) + to_wall_ns, cause) for time_s, cause in causes]
+    file.finish(
+        path, {wire.METADATA: {"version": wire.VERSION, "causes": json.dumps(timed), **facts}}
+    )
+    return path
+
+
+def prune(newest: Path, max_bytes: int) -> None:
+    """Delete our own files until they fit: a storm's repeats first, then the oldest."""
+    files = []
+    for path in newest.parent.iterdir():
+        with contextlib.suppress(OSError):  # another robot's recorder may share the folder
+            if _OURS.fullmatch(path.name) and path.is_file():
+                files.append(("-repeat" not in path.name, path, path.lstat().st_size))
+    total = sum(size for _, _, size in files)
+    for _, path, size in sorted(files):
+        if total > max_bytes and path != newest:
+            with contextlib.suppress(OSError):
+                path.unlink(missing_ok=True)
+                total -= size

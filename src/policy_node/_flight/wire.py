@@ -1,0 +1,69 @@
+"""How an inference travels and is stored. Messages are serialised by hand, which costs one copy.
+
+`policy/inference` is a std_msgs/UInt8MultiArray that holds other messages, each with a dimension
+that gives its topic, type and size: the pictures, oldest first, and then the facts as msgpack.
+In a file they stand apart, at one log time, so that any viewer shows the pictures.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+
+from policy_node._observe.cdr import Reader
+from policy_node._observe.frames import CompressedFrame, RawFrame
+
+VERSION = "1"
+METADATA = "policy_node/flight"
+INFERENCE, SETUP = "policy/inference", "policy/setup"
+BYTES = "std_msgs/msg/UInt8MultiArray"
+IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+
+type Pieces = list[bytes | memoryview]
+"""A serialised message, not yet joined."""
+
+_CDR = b"\0\1\0\0"
+
+
+def _text(text: str) -> bytes:
+    """With the padding that a number after it needs."""
+    data = text.encode() + b"\0"
+    return struct.pack("<I", len(data)) + data + bytes(-len(data) % 4)
+
+
+def picture(frame: RawFrame | CompressedFrame, time_s: float, frame_id: str) -> tuple[str, Pieces]:
+    head = _CDR + struct.pack("<iI", *divmod(round(time_s * 1e9), 10**9)) + _text(frame_id)
+    size = struct.pack("<I", len(frame.data))
+    if isinstance(frame, CompressedFrame):
+        return COMPRESSED, [head, _text("jpeg" if frame.is_jpeg else "png"), size, frame.data]
+    head += struct.pack(
+        f"<III{len(frame.encoding)}sx?",
+        *(frame.height, frame.width, len(frame.encoding) + 1),
+        *(frame.encoding.encode(), frame.big_endian),
+    )
+    return IMAGE, [head, bytes(-len(head) % 4), struct.pack("<I", frame.step), size, frame.data]
+
+
+def octets(data: bytes) -> Pieces:
+    return [_CDR, struct.pack("<III", 0, 0, len(data)), data]
+
+
+def bundle(parts: Sequence[tuple[str, str, Pieces]]) -> bytes:
+    """`parts` are topics, types and messages."""
+    head, body = [_CDR, struct.pack("<I", len(parts))], []
+    for topic, kind, pieces in parts:
+        head += [_text(f"{topic} {kind}"), struct.pack("<II", sum(map(len, pieces)), 0)]
+        body += pieces
+    return b"".join([*head, struct.pack("<II", 0, sum(map(len, body))), *body])
+
+
+def unbundle(data: bytes) -> Iterator[tuple[str, str, memoryview]]:
+    """Raises `ValueError`."""
+    reader = Reader(data)
+    parts = [(reader.text(), reader.numbers("II")[0]) for _ in range(reader.count())]
+    reader.count()
+    body = reader.octets()
+    for label, size in parts:
+        topic, kind = label.split(" ")
+        if kind not in (BYTES, IMAGE, COMPRESSED):
+            raise ValueError(f"an inference holds no {kind}")
+        yield topic, kind, body[:size]
+        body = body[size:]

@@ -1,0 +1,143 @@
+"""The `flight_recorder` node: keeps the last seconds as bytes, and writes them after a fault."""
+
+import math
+import os
+import shlex
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
+from rosidl_runtime_py.utilities import get_message
+from std_msgs.msg import Bool
+from std_srvs.srv import Trigger
+
+from policy_node._flight import store, wire
+from policy_node._flight.causes import Causes, Incident
+from policy_node._ros import messages
+from policy_node._ros.runner import parameter, run_node, steady_timer
+from policy_node.errors import PolicyNodeError
+from policy_node.profile import load_profile
+
+# A publisher that keeps only its last messages waits for no reader, not even for a reliable one.
+# Reliability is for what is said once, and for what takes many datagrams.
+_STREAM = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
+_BULKY = QoSProfile(depth=5)
+_LATCHED = QoSProfile(depth=50, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class RecorderNode:
+    def __init__(self, node: Node) -> None:
+        profile = load_profile(parameter(node, "profile", ""))
+        home = Path(os.environ.get("ROS_HOME") or "~/.ros")
+        folder = parameter(node, "folder", "") or home / "policy_node/flights"
+        self._folder = Path(os.path.abspath(os.path.expanduser(folder)))
+        self._window_s = parameter(node, "window_s", 30.0)
+        memory_mb, self._disk_mb = (
+            parameter(node, "memory_mb", 200),
+            parameter(node, "disk_mb", 1000),
+        )
+        if not (0 < self._window_s < math.inf and 0 < memory_mb <= self._disk_mb):
+            raise PolicyNodeError("window_s must be positive, and memory_mb from 1 to disk_mb")
+        self._node, self._ring, self._causes = node, store.Ring(memory_mb * 10**6), Causes()
+        # On Linux this lowers only the writing thread.
+        self._writer = ThreadPoolExecutor(1, initializer=os.nice, initargs=(5,))
+        self._writing: Future[tuple[bool, str]] | None = None
+        self._complaint = ""
+
+        self._keep("guard/state", "diagnostic_msgs/msg/DiagnosticStatus", _LATCHED, self._on_state)
+        self._keep("guard/command", "sensor_msgs/msg/JointState", _STREAM, self._on_command)
+        self._keep(wire.SETUP, "std_msgs/msg/String", _LATCHED)
+        self._keep(wire.INFERENCE, wire.BYTES, _BULKY)
+        self._keep("policy/joint_trajectory", "trajectory_msgs/msg/JointTrajectory", _STREAM)
+        self._keep("policy/path", "nav_msgs/msg/Path", _STREAM)
+        self._keep("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", _STREAM)
+        if profile.joint_states:
+            self._keep(profile.joint_states.topic, "sensor_msgs/msg/JointState", _STREAM)
+        if profile.odometry:
+            self._keep(profile.odometry.topic, "nav_msgs/msg/Odometry", _STREAM)
+        self._joints = ",".join(profile.action_names)
+        node.create_subscription(Bool, "episode/success", self._on_verdict, _STREAM)
+        node.create_service(Trigger, "flight_recorder/save", self._on_save)
+        steady_timer(node, 0.1, self._tick)
+
+    def _keep(
+        self, topic: str, kind: str, qos: QoSProfile, then: Callable[[bytes], None] | None = None
+    ) -> None:
+        def receive(data: bytes) -> None:
+            self._ring.add((time.monotonic(), topic, kind, data))
+            if then:
+                then(data)
+
+        self._node.create_subscription(get_message(kind), topic, receive, qos, raw=True)
+
+    def _on_state(self, data: bytes) -> None:
+        status = deserialize_message(data, DiagnosticStatus)
+        values = messages.values_of(status)
+        armed, by_policy = values.get("armed") == "true", values.get("source") == "policy"
+        self._causes.hear_state(status.message, armed, by_policy, time.monotonic())
+
+    def _on_command(self, _: bytes) -> None:
+        self._causes.hear_command(time.monotonic())
+
+    def _on_verdict(self, _: Bool) -> None:
+        self._causes.hear_verdict(time.monotonic())
+
+    def _on_save(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        now_s = time.monotonic()
+        asked = Incident(now_s, now_s, False, [(now_s, "saved on request")])
+        response.success, response.message = self._save(asked).result()
+        return response
+
+    def _tick(self) -> None:
+        now_s, causes = time.monotonic(), self._causes
+        causes.poll(now_s)
+        self._ring.forget((causes.pending.begun_s if causes.pending else now_s) - self._window_s)
+        # One at a time, since each holds its entries in memory.
+        if (not self._writing or self._writing.done()) and (incident := causes.take(now_s)):
+            self._writing = self._save(incident)
+
+    def _save(self, incident: Incident) -> Future[tuple[bool, str]]:
+        squeezed = self._ring.squeezed_s > incident.begun_s - self._window_s
+        facts = {
+            "namespace": self._node.get_namespace(),
+            "commanded": self._joints,
+            "squeezed": str(squeezed).lower(),
+        }
+        return self._writer.submit(self._write, incident, self._ring.entries(), facts)
+
+    def _write(
+        self, incident: Incident, entries: list[store.Entry], facts: dict[str, str]
+    ) -> tuple[bool, str]:
+        logger = self._node.get_logger()
+        try:
+            path = store.write(self._folder, entries, incident.causes, facts, incident.repeat)
+            store.prune(path, self._disk_mb * 10**6)
+        except OSError as error:
+            complaint = (
+                f"cannot write a flight record in {self._folder}: {error.strerror}. "
+                "Make room there, or name another folder with recorder_folder:="
+            )
+            if complaint != self._complaint:
+                logger.error(complaint)
+            self._complaint = complaint
+            return False, complaint
+        self._complaint = ""
+        logger.info(
+            f"recorded '{incident.causes[0][1]}'. To see why:\n"
+            f"  ros2 policy replay {shlex.quote(str(path))}"
+        )
+        return True, str(path)
+
+    def close(self) -> None:
+        if self._causes.pending:
+            self._save(self._causes.pending)
+        self._writer.shutdown()
+
+
+def main(arguments: list[str]) -> int:
+    return run_node("flight_recorder", RecorderNode, arguments)
