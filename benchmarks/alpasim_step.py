@@ -47,13 +47,13 @@ class NullPolicy(Policy):
         return [np.column_stack([np.arange(1.0, 41), np.zeros(40)])] * len(batch)
 
 
-def jpeg(seed):
-    """Smooth shapes and a little grain, at AlpaSim's quality of 95."""
+def jpeg(seed, quality=95):
+    """Smooth shapes and a little grain, by default at AlpaSim's quality."""
     random = np.random.default_rng(seed)
     shapes = Image.fromarray(random.integers(20, 235, (27, 48, 3), np.uint8)).resize((1920, 1080))
     pixels = np.asarray(shapes) + random.normal(0, 2.5, (1080, 1920, 1))
     file = io.BytesIO()
-    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=95)
+    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=quality)
     return file.getvalue()
 
 

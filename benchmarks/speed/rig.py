@@ -1,0 +1,138 @@
+"""One robot's sensors on a graph of their own, and the programs that take turns to read them."""
+
+import contextlib
+import re
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+import yaml
+
+import samples
+from graph import BEST_EFFORT, Graph, wait_for
+from policy_node import _resources
+
+HERE = Path(__file__).resolve().parent
+G2 = yaml.safe_load(_resources.find("profiles", "scene_pnp_g2_op").read_text())
+BASELINES = ("floor", "conventional")
+
+
+class Row(NamedTuple):
+    work: str
+    figures: dict
+    """By contender, as text."""
+    target: str
+    met: bool
+
+
+def robot(cameras=1, kind="Image", *, base=False, joints=None):
+    """The G2's profile on the wall clock. A base reaches any speed in one command."""
+    profile = {key: value for key, value in G2.items() if key != "clock"}
+    profile["cameras"] = {f"c{n}": {"topic": f"camera{n}", "type": kind} for n in range(cameras)}
+    if joints:
+        profile["joints"] = [{"name": f"joint{n}", **samples.LIMITS} for n in range(joints)]
+    if base:
+        profile["base"] = {"vx": {"max_velocity": 1, "max_acceleration": 1e6}}
+        profile["commands"] = [*G2["commands"], {"topic": "cmd_vel", "type": "Twist"}]
+    return profile
+
+
+def model(profile, view=None, replan_steps=3, **options):
+    """By default: pictures of 224 by 224 at 10 Hz, and chunks of 16 steps."""
+    names = [joint["name"] for joint in profile["joints"]]
+    view = {"width": 224, "height": 224} | (view or {})
+    return {
+        "cameras": [{"key": name, **view} for name in profile["cameras"]],
+        "state": names,
+        "actions": names + ["base/vx"] * ("base" in profile),
+        "replan_steps": replan_steps,
+        "options": {"steps": 16} | options,
+    }
+
+
+class Rig:
+    def __init__(self, graph, profile, manifest):
+        self.graph = graph
+        self.profile = samples.write(graph.folder / "robot.yaml", profile)
+        self.manifest = samples.write(graph.folder / "model.yaml", manifest)
+        self.sensors = self.script("sensors")
+
+    def script(self, name, *words):
+        files = self.profile, self.manifest
+        process = self.graph.start(sys.executable, HERE / f"{name}.py", *files, *words)
+        process.wait_for_output("ready")
+        return process
+
+    def node(self, name, **parameters):
+        script = HERE.parents[1] / "scripts" / name
+        settings = {"profile": self.profile, "autostart": True} | parameters
+        words = [word for key, value in settings.items() for word in ("-p", f"{key}:={value}")]
+        return self.graph.start(sys.executable, script, "--ros-args", *words)
+
+    def policy(self, **parameters):
+        settings = {"policy": "null_policy", "manifest": self.manifest} | parameters
+        process = self.node("policy", **{key: value for key, value in settings.items() if value})
+        process.wait_for_output("loaded")
+        return process
+
+    def ours(self, **parameters):
+        """The policy and the guard, once they move the robot."""
+        policy, guard = self.policy(**parameters), self.node("guard")
+        self.graph.wait_for_state("running")
+        return policy, guard
+
+    def stamps(self, kind, topic):
+        """A list that grows with each message, and the time at which DDS was given it."""
+        taken = []
+
+        def take(message, info):
+            taken.append((info["source_timestamp"] / 1e9, message))
+
+        self.graph.node.create_subscription(kind, topic, take, BEST_EFFORT)
+        return taken
+
+    def toggle_cameras(self):
+        self.sensors.popen.send_signal(signal.SIGUSR1)
+
+
+@contextlib.contextmanager
+def fresh_graph(**environment):
+    with tempfile.TemporaryDirectory() as folder:
+        graph = Graph(Path(folder))
+        paths = f"{HERE}:{HERE.parent}:{graph.env['PYTHONPATH']}"
+        graph.env |= {"PYTHONPATH": paths, "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+        graph.env |= environment
+        try:
+            yield graph
+        finally:
+            with contextlib.redirect_stdout(None):
+                graph.close()
+
+
+@contextlib.contextmanager
+def rig(profile, manifest, **environment):
+    with fresh_graph(**environment) as graph:
+        yield Rig(graph, profile, manifest)
+
+
+def last_number(process, words):
+    """The number after `words`, in the next such line that the process prints."""
+    before = process.output.count(words)
+    if words == "received":
+        process.popen.send_signal(signal.SIGUSR1)
+    wait_for(lambda: process.output.count(words) > before, lambda: process.output)
+    return int(re.findall(rf"{words} (\d+)", process.output)[-1])
+
+
+def usage(seconds, *processes):
+    """Each process's share of a core in percent, over all its threads, and its memory in MB."""
+    watched = [p if isinstance(p, psutil.Process) else psutil.Process(p.popen.pid) for p in processes]
+    time.sleep(2)
+    for each in watched:
+        each.cpu_percent()
+    time.sleep(seconds)
+    return [(each.cpu_percent(), each.memory_info().rss / 1e6) for each in watched]

@@ -1,0 +1,148 @@
+"""How soon and how evenly commands come."""
+
+import random
+import time
+from functools import partial
+
+import numpy as np
+from geometry_msgs.msg import Twist
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Empty
+
+from graph import BEST_EFFORT, wait_for
+from null_policy import mark
+from rig import BASELINES, G2, Row, fresh_graph, last_number, model, rig, robot, usage
+
+ON_A_ROBOT = "policy.launch.py profile:=scene_pnp_g2_op policy:=g2_pick_place autostart:=true"
+
+
+def _percentiles(times_s):
+    p50, p99 = np.percentile(times_s, [50, 99]) * 1e3
+    return p50, p99, f"p50 {p50:.1f} ms, p99 {p99:.1f} ms"
+
+
+def latency(settings):
+    for cameras in (1, 3):
+        profile, text = robot(cameras, base=True), {}
+        for name in ("conventional", "ours"):
+            with rig(profile, model(profile, {"filter": "bilinear"})) as bench:
+                bench.ours() if name == "ours" else bench.script(name, "commands")
+                time.sleep(2)
+                twists, first = bench.stamps(Twist, "cmd_vel"), {}
+                time.sleep(3 * settings.seconds)
+            for at_s, twist in twists:
+                first.setdefault(twist.linear.x, at_s)
+            delays_s = [(mark(at_s) - speed) * 1000 % 100 for speed, at_s in first.items() if speed]
+            p50, p99, text[name] = _percentiles(delays_s[1:])
+        work = f"Observation to first command, {('one camera', 'three cameras')[cameras > 1]}"
+        yield Row(work, text, "p50 5 ms, p99 15 ms", p50 < 5 and p99 < 15)
+
+
+def guard(settings):
+    profile, text = robot(base=True), {}
+    for name in (*BASELINES, "ours"):
+        with rig(profile, model(profile, replan_steps=1, burn_s=0.1)) as bench:
+            if name == "floor":
+                bench.policy()
+            process = bench.ours()[1] if name == "ours" else bench.script(name, "commands")
+            time.sleep(2)
+            twists = bench.stamps(Twist, "cmd_vel")
+            ((cpu, memory),) = usage(2 * settings.seconds, process)
+        gap = _percentiles(np.diff([at_s for at_s, _ in twists]))[1]
+        text[name] = f"{cpu:.1f}%, {memory:.0f} MB, p99 gap {gap:.1f} ms"
+    met = cpu < 10 and memory < 100 and gap < 15
+    yield Row("`guard` while inference fills a core", text, "10%, 100 MB, 15 ms", met)
+
+
+class _Stops:
+    """Each fault gives the time from its cause to the first zero twist."""
+
+    def __init__(self, bench, name):
+        self.bench, self.guarded = bench, name == "ours"
+        self.policy = bench.ours()[0] if self.guarded else bench.script(name, "commands")
+        self.twists = bench.stamps(Twist, "cmd_vel")
+        self.button = bench.graph.publisher(Empty, "guard/estop")
+
+    def cruise(self):
+        def moving():
+            if self.guarded:
+                self.bench.graph.call("guard/release")
+                self.bench.graph.call("policy/start")
+            # At random, so that faults meet every phase of the timers.
+            time.sleep(random.uniform(0.2, 0.3))
+            return self.twists and all(twist.linear.x for _, twist in self.twists[-5:])
+
+        wait_for(moving)
+        self.twists.clear()
+
+    def stopped_s(self):
+        return wait_for(lambda: [at_s for at_s, twist in self.twists if not twist.linear.x])[0]
+
+    def estop(self):
+        pressed_s = time.time()
+        self.button.publish(Empty())
+        return self.stopped_s() - pressed_s
+
+    def death(self):
+        killed_s = time.time()
+        self.policy.kill()
+        delay_s = self.stopped_s() - killed_s
+        self.policy = self.bench.policy()
+        return delay_s
+
+    def stale(self):
+        self.bench.toggle_cameras()
+        stopped_s = self.stopped_s()
+        delay_s = stopped_s - last_number(self.bench.sensors, "last at") / 1e9 - 0.5
+        self.bench.toggle_cameras()
+        return delay_s
+
+
+def stops(settings):
+    profile = robot(base=True)
+    for work, fault, limit_ms, contenders in (
+        ("E-stop on its topic", _Stops.estop, 20, BASELINES),
+        ("The policy is killed", _Stops.death, 250, ()),
+        ("A camera passes its age limit", _Stops.stale, 50, ("conventional",)),
+    ):
+        text = {}
+        for name in (*contenders, "ours"):
+            with rig(profile, model(profile)) as bench:
+                base = _Stops(bench, name)
+                delays_s = [base.cruise() or fault(base) for _ in range(settings.trials)]
+            _, p99, text[name] = _percentiles(delays_s)
+        yield Row(work, text, f"p99 {limit_ms} ms", p99 < limit_ms)
+
+
+def launch(settings):
+    def first_command_s(graph, start, kind=JointState, topic="joint_command"):
+        commands, started_s = graph.collect(kind, topic, BEST_EFFORT), time.time()
+        start()
+        wait_for(lambda: commands)
+        return time.time() - started_s
+
+    def beside_sensors(name):
+        with rig(G2, model(G2)) as bench:
+            if name == "floor":
+                start = partial(bench.script, name, "commands")
+                return first_command_s(bench.graph, start, Twist, "cmd_vel")
+            if name == "conventional":
+                return first_command_s(bench.graph, partial(bench.script, name, "torch"))
+            return first_command_s(bench.graph, partial(ours, bench.graph, *ON_A_ROBOT.split()))
+
+    def ours(graph, *words):
+        graph.start("ros2", "launch", "policy_node", *words, "hal_port:=0", "rosbridge_port:=0")
+
+    def with_stand_in():
+        with fresh_graph() as graph:
+            return first_command_s(graph, partial(ours, graph, "geniesim.launch.py"))
+
+    def median(measure):
+        return np.median([measure() for _ in range(6)][1:])
+
+    times_s = {name: median(partial(beside_sensors, name)) for name in ("ours", *BASELINES)}
+    text = {name: f"{value:.1f} s" for name, value in times_s.items()}
+    yield Row("`policy.launch.py` to the first command", text, "5 s", times_s["ours"] < 5)
+    time_s = median(with_stand_in)
+    work = "`geniesim.launch.py`, with the stand-in"
+    yield Row(work, {"ours": f"{time_s:.1f} s"}, "5 s", time_s < 5)
