@@ -13,6 +13,7 @@ from typing import Any
 from launch import Action, LaunchContext
 from launch.actions import EmitEvent, LogInfo
 from launch.events import Shutdown
+from launch.logging import get_logger
 from launch_ros.actions import Node
 
 from policy_node import _dds, _interpreter, _resources
@@ -40,10 +41,16 @@ class Stack:
     def use_local_dds(self, *, confine: bool) -> list[Action]:
         """Add our DDS settings. With `confine`, the user's wider discovery range gives way too."""
         if confine:
-            # Jazzy's setup.bash sets SUBNET, so this variable rarely shows the user's own choice.
             for name in ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_STATIC_PEERS"):
-                if self.environment.get(name) != "LOCALHOST":
-                    self.environment.pop(name, None)
+                if (value := self.environment.get(name, "")) not in ("", "LOCALHOST"):
+                    del self.environment[name]
+                    log = get_logger("launch.user")
+                    # Jazzy's setup.bash sets SUBNET, so that is rarely the user's own choice.
+                    (log.info if value == "SUBNET" else log.warning)(
+                        f"{name}={value} is ignored, so that nothing reaches a robot on the "
+                        "network. For one, use policy.launch.py; for Genie Sim on another "
+                        "machine, sim:=geniesim with ROS_STATIC_PEERS"
+                    )
         added = _dds.missing_settings(self.environment, _resources.config_folder() / "dds")
         self.environment |= added
         exports = "".join(
@@ -72,15 +79,20 @@ class Stack:
             raise PolicyNodeError(result["error"])
         return result
 
-    def guard(self, state_dir: str = "") -> Node:
+    def guard(self, state_dir: str = "") -> list[Action]:
+        """With its flight recorder."""
         guard = {name: self.values[name] for name in ("profile", "autostart", "dry_run")}
         disarmed = {"autostart": False, "restarted": True}
-        return self.node("guard", guard | {"state_dir": state_dir}, restart_with=disarmed)
+        nodes = [self.node("guard", guard | {"state_dir": state_dir}, restart_with=disarmed)]
+        if self.values["recorder"]:
+            recorder = {"profile": self.values["profile"], "folder": self.values["recorder_folder"]}
+            nodes.append(self.node("flight_recorder", recorder, restart_with={}, essential=False))
+        return nodes
 
     def policy_and_guard(self, state_dir: str = "") -> list[Action]:
         names = ("profile", "policy", "manifest", "task", "mode", "device")
         policy = {name: self.values[name] for name in names}
-        nodes = [self.guard(state_dir)]
+        nodes = self.guard(state_dir)
         if self.values["policy"] != "none":
             nodes.append(self.node("policy", policy, restart_with={}))
         return nodes
@@ -91,6 +103,7 @@ class Stack:
         parameters: Mapping[str, Any],
         restart_with: Mapping[str, Any] | None = None,
         restarts: int = 0,
+        essential: bool = True,
     ) -> Node:
         """`restart_with` changes parameters for a restart. Without it, the launch ends with it."""
         failure = self.scratch / f"{executable}.failure"
@@ -102,15 +115,18 @@ class Stack:
         def on_exit(event: Any, context: LaunchContext) -> list[Action]:
             if context.is_shutdown:
                 return []
+            hopeless = event.returncode == _interpreter.EXIT_BAD_INPUT or restarts >= _MAX_RESTARTS
+            if not essential and (hopeless or event.returncode == 0):
+                why = f": {failure.read_text()}" if failure.exists() else ""
+                return [LogInfo(msg=f"Going on without {executable}{why}")]
             if failure.exists():
                 raise PolicyNodeError(failure.read_text())
             if event.returncode == 0:
                 return [EmitEvent(event=Shutdown(reason=f"{executable} has finished"))]
-            hopeless = event.returncode == _interpreter.EXIT_BAD_INPUT or restarts >= _MAX_RESTARTS
             if restart_with is None or hopeless:
                 raise PolicyNodeError(f"{executable} died with exit code {event.returncode}")
             again = self.node(
-                executable, {**parameters, **restart_with}, restart_with, restarts + 1
+                executable, {**parameters, **restart_with}, restart_with, restarts + 1, essential
             )
             return [LogInfo(msg=f"{executable} died, and is started again"), again]
 

@@ -122,11 +122,13 @@ def test_from_an_empty_graph_to_a_benchmark_server_and_through_a_relaunch(graph,
     launch.wait_for_output("repeats stamps when its physics has stalled")
 
 
-def test_the_wrong_gripper_ends_the_launch(graph):
+def test_auto_warns_of_ignored_peers_and_the_wrong_gripper_ends_the_launch(graph):
     describe(graph)
+    graph.env["ROS_STATIC_PEERS"] = "127.0.0.1"
     launch = graph.launch(LAUNCH, scene="scene_wbc_g2_sp", parts="right_arm,head", policy="none")
     assert launch.wait() == 1
     assert "the other way round from the profile's. Use scene:=scene_pnp_g2_op" in launch.output
+    assert "[WARNING] [launch.user]: ROS_STATIC_PEERS=127.0.0.1 is ignored" in launch.output
     assert "Traceback" not in launch.output
 
 
