@@ -23,7 +23,8 @@ def project_python() -> str:
         return chosen
     venv = os.environ.get("VIRTUAL_ENV")
     # A program stays in the virtual environment that it was installed into, unlike pipx's colcon.
-    at_home = sys.prefix != sys.base_prefix and find_spec("simplejpeg")
+    found = sys.prefix != sys.base_prefix and find_spec("simplejpeg")
+    at_home = found and Path(found.origin or "").is_relative_to(sys.prefix)
     if venv and not at_home and Path(venv, "bin/python").exists():
         return str(Path(venv, "bin/python"))
     return sys.executable

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
 
@@ -86,6 +87,11 @@ def test_a_python_without_our_dependencies_hands_over_or_says_what_to_do(tmp_pat
     assert "pip install" in lost.stderr
     env = os.environ | {"POLICY_NODE_PYTHON": _interpreter.project_python()}
     assert "'nothing' is not a file" in subprocess.check_output(command, env=env, text=True)
+    # Seeing some of the active environment's packages does not make a Python that environment.
+    path = f"{sysconfig.get_path('platlib')}:{os.environ['PYTHONPATH']}"
+    env = os.environ | {"VIRTUAL_ENV": sys.prefix, "PYTHONPATH": path}
+    command[2] = "import policy_node._interpreter as i; print(i.project_python())"
+    assert subprocess.check_output(command, env=env, text=True) == f"{sys.prefix}/bin/python\n"
 
 
 def test_ctrl_c_during_an_import_prints_nothing(tmp_path):
