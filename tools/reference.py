@@ -1,6 +1,9 @@
 """Writes docs/reference.md from the profile's and the manifest's models."""
 
+import ast
+import inspect
 import json
+from itertools import pairwise
 from pathlib import Path
 
 from policy_node import _document
@@ -37,7 +40,19 @@ def _type(field, prefix):
     return {"string": "text", "object": "mapping"}.get(field["type"], field["type"])
 
 
-def _table(title, section, prefix):
+def _docstrings(model):
+    """Each key's. pydantic could read them too, but would do so at every start of a program."""
+    found = {}
+    for base in reversed(model.__mro__[: model.__mro__.index(_document.Section)]):
+        for pair in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
+            match pair:
+                case ast.AnnAssign(target=key), ast.Expr(value=ast.Constant(value=text)):
+                    found[key.id] = " ".join(text.split())
+    return found
+
+
+def _table(title, model, section, prefix):
+    meanings = _docstrings(model)
     yield f"{title}\n"
     if "description" in section:
         yield f"{section['description']}\n"
@@ -46,8 +61,7 @@ def _table(title, section, prefix):
         default = field.get("default")
         shown = "" if default in (None, [], {}, "") else f"`{json.dumps(default)}`"
         shown = "required" if key in section.get("required", ()) else shown
-        meaning = " ".join(field.get("description", "").split())
-        yield f"| `{key}` | {_type(field, prefix)} | {shown} | {meaning} |"
+        yield f"| `{key}` | {_type(field, prefix)} | {shown} | {meanings.get(key, '')} |"
     yield ""
 
 
@@ -55,9 +69,10 @@ def page():
     lines = [INTRODUCTION]
     for model in (Profile, Manifest):
         schema, name = model.model_json_schema(), model.__name__
-        lines += _table(f"## {name}", schema, name.lower())
+        lines += _table(f"## {name}", model, schema, name.lower())
         for part, section in schema["$defs"].items():
-            lines += _table(f"### {name}: {part}", section, name.lower())
+            inner = getattr(inspect.getmodule(model), part)
+            lines += _table(f"### {name}: {part}", inner, section, name.lower())
     return "\n".join(lines)
 
 
