@@ -20,7 +20,17 @@ setup(
     packages=find_packages("src"),
     package_data={"": ["py.typed", "*.csv", "*.xml", "*.yaml", "driver/*", "static/*"]},
     install_requires=(ROOT / "requirements.txt").read_text().splitlines(),
-    extras_require={"test": ["pytest"]},
+    extras_require={
+        "driving": ["omegaconf", "scipy"],
+        "gymnasium": ["gymnasium"],
+        "hub": ["huggingface_hub"],
+        "lerobot": ["lerobot[training]>=0.6.1,<0.7"],
+        "onnx": ["onnxruntime"],
+        "poses": ["mink"],
+        "ray": ["ray"],
+        # colcon chooses its test runner by this.
+        "test": ["pytest"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/policy_node"]),
         (SHARE, ["package.xml"]),
@@ -54,6 +64,7 @@ setup(
             "geniesim = geniesim_bridge._host.cli",
             "list = policy_node._cli.listing",
             "record = policy_train._record.cli",
+            "replay = policy_node._cli.replay",
             "rollout = policy_sim._rollout.cli",
             "serve = policy_node._cli.serve",
             "train = policy_train._pipeline.cli",
@@ -61,8 +72,8 @@ setup(
         "policy_node.adapters": [
             "native = policy_train._native:NativeAdapter",
             "act = policy_train._lerobot:LeRobotAdapter",
-            "diffusion = policy_train._lerobot:LeRobotAdapter",
-            "smolvla = policy_train._lerobot:LeRobotAdapter",
+            "diffusion = policy_train._lerobot:DiffusionAdapter",
+            "smolvla = policy_train._lerobot:SmolVlaAdapter",
         ],
         "policy_node.hal_drivers": [
             "ros = hal_bridge._ros.driver:RosDriver",

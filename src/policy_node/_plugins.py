@@ -4,7 +4,7 @@ import shlex
 import sys
 from collections.abc import Mapping
 from functools import lru_cache
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,13 +12,16 @@ from policy_node.errors import Failure, PolicyNodeError
 
 
 @lru_cache(maxsize=1)
-def _scan(_search_path: tuple[str, ...]) -> EntryPoints:
-    return entry_points()
+def _scan(_search_path: tuple[str, ...]) -> dict[str, list[EntryPoint]]:
+    groups: dict[str, list[EntryPoint]] = {}
+    for entry in entry_points():
+        groups.setdefault(entry.group, []).append(entry)
+    return groups
 
 
-def in_group(group: str) -> EntryPoints:
+def in_group(group: str) -> list[EntryPoint]:
     """A scan reads every installed package, so it is done once for all groups."""
-    return _scan(tuple(sys.path)).select(group=group)
+    return _scan(tuple(sys.path)).get(group, [])
 
 
 def registered(kind: str) -> dict[str, EntryPoint]:

@@ -4,8 +4,9 @@ import json
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -16,13 +17,7 @@ from policy_node.errors import Failure, PolicyNodeError
 from policy_train.adapter import Adapter, Job, Options, Remedy
 
 _PROBE_STEPS = 4
-_NO_DOWNLOAD = {"policy.pretrained_backbone_weights": "null"}
-# LeRobot's learning rate, the modules of its extra, and the arguments of a new model.
-_MODELS = {
-    "act": (1e-5, {}, _NO_DOWNLOAD),
-    "diffusion": (1e-4, {"diffusers": "diffusion"}, _NO_DOWNLOAD),
-    "smolvla": (1e-4, {"transformers": "smolvla"}, {"policy.load_vlm_weights": "true"}),
-}
+_TRAINING = dict.fromkeys(("lerobot", "accelerate", "datasets"), requirement("training"))
 _OURS = (
     *("steps", "batch_size", "policy.optimizer_lr", "seed", "output_dir", "resume", "save_freq"),
     *("dataset.root", "dataset.episodes", "policy.type", "policy.push_to_hub", "wandb.enable"),
@@ -35,13 +30,14 @@ _RECORD = re.compile(r"step:(\d+)([KM]?) .* loss:(\S+) .* updt_s:(\S+) data_s:(\
 
 class LeRobotAdapter(Adapter):
     min_free_gb = 5.0
+    requires = _TRAINING
+    _learning_rate = 1e-5
+    _new: ClassVar[Mapping[str, str]] = {"policy.pretrained_backbone_weights": "null"}
+    """The arguments of a new model."""
 
     def __init__(self, options: Options) -> None:
-        rate, extras, self._new = _MODELS[options.model]
-        modules = dict.fromkeys(("lerobot", "accelerate", "datasets"), "training") | extras
-        self.requires = {module: requirement(extra) for module, extra in modules.items()}
         sizes = {"demonstrations": 50, "picture_width": 128, "steps": 100_000, "batch_size": 8}
-        self.settings = {**sizes, "learning_rate": rate}
+        self.settings = {**sizes, "learning_rate": self._learning_rate}
         self.remedies = {
             Remedy.TRAIN_LONGER: {},
             Remedy.LOWER_LEARNING_RATE: {"learning_rate": 0.3},
@@ -112,6 +108,17 @@ class LeRobotAdapter(Adapter):
             "wandb.enable": "false",
         }
         return _train(job, arguments)
+
+
+class DiffusionAdapter(LeRobotAdapter):
+    requires = _TRAINING | {"diffusers": requirement("diffusion")}
+    _learning_rate = 1e-4
+
+
+class SmolVlaAdapter(LeRobotAdapter):
+    requires = _TRAINING | {"transformers": requirement("smolvla")}
+    _learning_rate = 1e-4
+    _new: ClassVar[Mapping[str, str]] = {"policy.load_vlm_weights": "true"}
 
 
 def _train(job: Job, arguments: dict[str, object]) -> list[str]:

@@ -1,4 +1,4 @@
-"""List the policies, presets, manifests, profiles and simulators, and why any is unavailable."""
+"""List the policies, profiles, simulators and other plugins, and why any is unavailable."""
 
 import contextlib
 import json
@@ -62,6 +62,7 @@ def run(arguments: Namespace) -> int:
             "manifests": _files_of("manifests"),
             "profiles": _files_of("profiles"),
             "simulators": _plugins_of("simulators"),
+            "adapters": _plugins_of("adapters"),
         }
     if arguments.json:
         print(json.dumps(lists, indent=2))
