@@ -1,0 +1,260 @@
+"""Each fault: how it is injected, and what the guard must say of it."""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+
+from faults.loop import PolicySide
+from policy_node.chunk import Chunk
+
+MAX_AGE_S = 0.15
+POLICY_TIMEOUT_S = 0.2
+INFERENCE_TIMEOUT_S = 0.3
+NO_CHUNK = "no chunk from the policy"
+SILENT = "the policy has been silent"
+NEW_EPISODE = "clock ran backwards"
+REFUSED = "refused a (chunk|path)"
+FAULTS = {}
+"""By name: the family, and a function that injects it into a loop and returns an `Expected`."""
+
+
+@dataclass(frozen=True)
+class Expected:
+    cause: str | None = None
+    """A pattern for the cause of any stop. None if the robot must go on."""
+    within_s: float | None = None
+    """When it must have stopped. The fault lasts that long. None if it may go on."""
+    lasts_s: float = 0.25
+    latches: bool = False
+    """Whether only `policy/start` may end the stop."""
+
+
+def fault(family, *topics):
+    def register(inject):
+        for topic in topics or [None]:
+            name = inject.__name__.replace("_", " ") + (f": {topic}" if topic else "")
+            FAULTS[name] = family, (lambda loop, t=topic: inject(loop, t)) if topic else inject
+
+    return register
+
+
+SENSORS = ("joint_states", "odom", "camera", "clock")
+
+
+def _silence(topic):
+    if topic == "heartbeat":
+        return Expected(SILENT, POLICY_TIMEOUT_S + 0.03, latches=True)
+    if topic == "plan":
+        return Expected(NO_CHUNK, 1.5)
+    return Expected(f"{topic}: stale", MAX_AGE_S + 0.05)
+
+
+@fault("lost", *SENSORS, "heartbeat", "plan")
+def all_lost(loop, topic):
+    loop.tampering[topic] = lambda _: []
+    return _silence(topic)
+
+
+@fault("lost", *SENSORS, "heartbeat")
+def some_lost(loop, topic):
+    loop.tampering[topic] = lambda data: [(0, data)] * (loop.ticks % 8 < 2)
+    return Expected()
+
+
+@fault("late", *SENSORS, "heartbeat", "plan")
+def held_back(loop, topic):
+    until_s = loop.steady_s + _silence(topic).within_s
+    loop.tampering[topic] = lambda data: [(until_s - loop.steady_s, data)]
+    if topic == "plan":  # By then the robot is elsewhere.
+        return Expected(f"{NO_CHUNK}|{REFUSED}: .* starts", 1.5)
+    return _silence(topic)
+
+
+@fault("late", *SENSORS, "heartbeat", "plan")
+def bunched(loop, topic):
+    loop.tampering[topic] = lambda data: [(-loop.steady_s % 0.06, data)]
+    return Expected()
+
+
+@fault("repeated", *SENSORS, "heartbeat", "plan")
+def sent_thrice(loop, topic):
+    loop.tampering[topic] = lambda data: [(0, data)] * 3
+    return Expected()
+
+
+@fault("repeated", *SENSORS)
+def stuck_on_one(loop, topic):
+    first = {}
+    loop.tampering[topic] = lambda data: [(0, first.setdefault(topic, data))]
+    return Expected(f"{topic}: frozen", MAX_AGE_S + 0.08)
+
+
+@fault("reordered", *SENSORS, "heartbeat", "plan")
+def shuffled(loop, topic):
+    most_s = 0.3 if topic == "plan" else 0.07
+    loop.tampering[topic] = lambda data: [(loop.random.uniform(0, most_s), data)]
+    return Expected({"clock": NEW_EPISODE, "plan": f"{NO_CHUNK}|{REFUSED}: .* starts"}.get(topic))
+
+
+def _corrupt(loop, topic, change, problem):
+    loop.tampering[topic] = lambda data: [(0, change(data))]
+    if topic == "plan":
+        return Expected(f"{REFUSED}: .*{problem}", 0.5, latches=True)
+    return Expected(f"{topic}: .*{problem}", 0.05)
+
+
+@fault("corrupt", *SENSORS, "plan")
+def cut_short(loop, topic):
+    return _corrupt(loop, topic, lambda d: d[: loop.random.randint(4, len(d) // 2)], "cut short")
+
+
+@fault("corrupt", *SENSORS, "plan")
+def noise(loop, topic):
+    return _corrupt(loop, topic, lambda d: b"\xff" + loop.random.randbytes(len(d)), "not plain CDR")
+
+
+@fault("corrupt", "joint_states", "odom")
+def not_finite(loop, topic):
+    bad = struct.pack("d", loop.random.choice([np.nan, np.inf, -np.inf]))
+
+    def change(data):
+        good = loop.joints[0] if topic == "joint_states" else loop.pose[0]
+        return data.replace(struct.pack("d", good), bad)
+
+    return _corrupt(loop, topic, change, "not finite")
+
+
+@fault("corrupt", "joint_states", "odom", "camera", "plan")
+def flipped_bits(loop, topic):
+    def flip(data):
+        data = bytearray(data)
+        data[loop.random.randrange(min(len(data), 200))] ^= 1 << loop.random.randrange(8)
+        return [(0, bytes(data))]
+
+    loop.tampering[topic] = flip
+    # A flipped number is still a number, and shows only in what follows from it.
+    follows = {"camera": "", "plan": f"|{NO_CHUNK}"}.get(topic, "|the policy failed: .*finite")
+    return Expected(f"{topic}: |{REFUSED}|does not follow{follows}" if follows else "camera")
+
+
+@fault("clock")
+def clock_jumps_back(loop):
+    loop.ros_s -= min(loop.random.choice([0.05, 0.5, 3, 900]), loop.ros_s / 2)
+    if not loop.profile.clock:
+        return Expected("the system clock stepped back", 0.03, latches=True)
+    loop.joints = [loop.random.uniform(j.lower, j.upper) for j in loop.profile.joints]
+    return Expected(NEW_EPISODE, 0.03)
+
+
+@fault("clock")
+def clock_jumps_ahead(loop):
+    loop.ros_s += loop.random.choice([0.05, 1, 3, 900])
+    return Expected("the clock jumped ahead")
+
+
+@fault("clock", "clock")
+def simulator_pauses(loop, topic):
+    loop.pace = 0.0
+    return Expected(f"{topic}: frozen|: frozen", MAX_AGE_S + 0.08)
+
+
+@fault("clock", "clock")
+def simulator_changes_pace(loop, _):
+    loop.pace = loop.random.choice([0.1, 0.5, 2])
+    return Expected()
+
+
+@fault("clock")
+def guard_stalls(loop):
+    loop.guard_runs = False
+    return Expected(f"(joint_states|odom|clock): stale|{NO_CHUNK}", None, loop.random.random())
+
+
+def _spoil(loop, value, cause):
+    def spoil(rows):
+        rows[loop.random.randrange(1, len(rows)) :, 0] += value
+        return rows
+
+    loop.model.spoil = spoil
+    return Expected(cause, 0.5, latches=True)
+
+
+@fault("non-finite")
+def action_not_finite(loop):
+    value = loop.random.choice([np.nan, np.inf, -np.inf])
+    return _spoil(loop, value, "the policy failed: .*(j1|path/x) is not finite")
+
+
+@fault("non-finite")
+def foreign_chunk_not_finite(loop):
+    values = np.array([[loop.joints[0], loop.random.choice([np.nan, np.inf, -np.inf])]])
+    now = loop.guard.now()
+    loop.guard.guard.offer(Chunk(("j1", "base/vx"), now.ros_s, np.array([0.1]), values), now)
+    return Expected("refused a chunk: base/vx is not finite", 0.02, latches=True)
+
+
+@fault("non-finite")
+def teleop_not_finite(loop):
+    loop.guard.guard.teleop_twist([0.1, 0, np.nan], loop.guard.now())
+    return Expected("refused teleop: base/wz is not finite", 0.02, latches=True)
+
+
+@fault("wild")
+def action_leaps(loop):
+    value = loop.random.choice([-1, 1]) * loop.random.choice([3, 1e3, 1e30, 1e300])
+    return _spoil(loop, value, f"{REFUSED}: (j1 (jumps|is -?\\d)|it jumps|base/. is)")
+
+
+@fault("wild")
+def action_thrashes(loop):
+    def spoil(rows):
+        shake = np.array([loop.random.uniform(-0.1, 0.1) for _ in rows.flat]).reshape(rows.shape)
+        return rows + shake * [1, 1, 1, 1e4, 1e4][: rows.shape[1]]
+
+    loop.model.spoil = spoil
+    return Expected(lasts_s=0.4)
+
+
+@fault("wild")
+def action_has_wrong_shape(loop):
+    loop.model.spoil = loop.random.choice([np.transpose, np.ravel, lambda rows: rows[:0]])
+    return Expected("the policy failed: the policy's actions have shape", 0.5, latches=True)
+
+
+@fault("wild")
+def teleop_is_wild(loop):
+    wild = [loop.random.choice([-1e308, -50, 50, 1e308]) for _ in range(3)]
+    loop.guard.guard.teleop_twist(wild, loop.guard.now())
+    loop.guard.guard.teleop_joints(["grip"], wild[:1], loop.guard.now())
+    return Expected("teleop took over", 0.5, latches=True)
+
+
+@fault("policy")
+def policy_raises(loop):
+    loop.model.spoil = lambda _: 1 / 0
+    return Expected("the policy failed: ZeroDivisionError", 0.5, latches=True)
+
+
+@fault("policy")
+def policy_hangs(loop):
+    loop.inference_s = np.inf
+    return Expected(f"the policy failed: no answer within|{NO_CHUNK}", 0.75, latches=True)
+
+
+@fault("policy")
+def policy_freezes(loop):
+    loop.policy_runs = False
+    return _silence("heartbeat")
+
+
+@fault("policy")
+def policy_dies_and_restarts(loop):
+    loop.policy = PolicySide(loop)
+    return Expected("the policy restarted", 0.05, latches=True)
+
+
+@fault("policy")
+def estop(loop):
+    loop.guard.guard.estop("by the button")
+    return Expected("by the button|the e-stop was released", 0.02, latches=True)
