@@ -5,7 +5,7 @@ import copy
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 
-from policy_node._launch.arguments import Argument, read
+from policy_node._launch.arguments import RECORDER, Argument, read
 from policy_node._launch.bridge import LISTENERS, bridge
 from policy_node._launch.listeners import Listeners
 from policy_node._launch.stack import Stack
@@ -29,7 +29,12 @@ BRIDGE = [
     Argument("expiry_s", 600, "A session that is silent for this long is ended"),
 ]
 CONSOLE = [argument for argument in LISTENERS if argument.name != "host"]
-ARGUMENTS = [*BRIDGE, Argument("namespace", "", "The namespace above the rollouts'"), *CONSOLE]
+ARGUMENTS = [
+    *BRIDGE,
+    Argument("namespace", "", "The namespace above the rollouts'"),
+    *CONSOLE,
+    *RECORDER,
+]
 
 
 def console(outer: Stack) -> list[Action]:
@@ -45,7 +50,7 @@ def console(outer: Stack) -> list[Action]:
     for name in ("hal_port", "rosbridge_port") if outer.namespace == "/" else ():
         if stack.values[name] == "auto":
             stack.values[name] = str(getattr(Listeners, name))
-    return [*bridge(stack), stack.guard(str(stack.scratch))]
+    return [*bridge(stack), *stack.guard(str(stack.scratch))]
 
 
 def start(context: LaunchContext) -> list[Action]:

@@ -3,7 +3,7 @@
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import LogInfo, OpaqueFunction
 
-from policy_node._launch.arguments import Argument, read
+from policy_node._launch.arguments import RECORDER, Argument, read
 from policy_node._launch.bridge import LISTENERS, bridge
 from policy_node._launch.stack import Stack
 from policy_node.errors import PolicyNodeError
@@ -13,6 +13,7 @@ ARGUMENTS = [
     Argument("profile", "", "The robot. For driver:=ros, a running guard's is the default"),
     Argument("namespace", "", "The namespace of this robot's nodes and relative topics"),
     *LISTENERS,
+    *RECORDER,
 ]
 
 
@@ -30,7 +31,7 @@ def start(context: LaunchContext) -> list[Action]:
     if guard["running"]:
         return [LogInfo(msg="Using the guard that is running"), *bridge(stack)]
     values |= {"autostart": False, "dry_run": False}
-    return [*bridge(stack), stack.guard()]
+    return [*bridge(stack), *stack.guard()]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -144,7 +144,8 @@ class Graph:
         return self._processes[-1]
 
     def launch(self, file, **arguments):
-        """The bridge is left out unless `bridge=True` asks for it, and takes free ports."""
+        """The recorder and the bridge are left out unless asked for. Ports are free ones."""
+        arguments.setdefault("recorder", False)
         if file in ("geniesim.launch.py", "policy.launch.py"):
             arguments.setdefault("bridge", False)
         if file == "hal.launch.py" or arguments.get("bridge"):

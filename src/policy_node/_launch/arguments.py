@@ -44,6 +44,13 @@ class Argument:
         raise PolicyNodeError(f"{self.name}:={text} is wrong: it must be {expected}")
 
 
+RECORDER = [
+    Argument("recorder", True, "Keep the last 30 s, and write them to a file after a fault"),
+    Argument("recorder_folder", "", "Where; by default $ROS_HOME/policy_node/flights"),
+]
+"""What every launch of a guard takes."""
+
+
 def robot_arguments(*, autostart: bool) -> list[Argument]:
     """What every launch of the policy and the guard takes."""
     return [
@@ -61,6 +68,7 @@ def robot_arguments(*, autostart: bool) -> list[Argument]:
         Argument("autostart", autostart, "Run without waiting for policy/start"),
         Argument("dry_run", False, "Compute and publish chunks, and command nothing"),
         Argument("namespace", "", "The namespace of this robot's nodes and relative topics"),
+        *RECORDER,
     ]
 
 

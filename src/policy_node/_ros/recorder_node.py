@@ -1,5 +1,6 @@
 """The `flight_recorder` node: keeps the last seconds as bytes, and writes them after a fault."""
 
+import json
 import math
 import os
 import shlex
@@ -60,7 +61,7 @@ class RecorderNode:
             self._keep(profile.joint_states.topic, "sensor_msgs/msg/JointState", _STREAM)
         if profile.odometry:
             self._keep(profile.odometry.topic, "nav_msgs/msg/Odometry", _STREAM)
-        self._joints = ",".join(profile.action_names)
+        self._commanded = json.dumps(profile.action_names)
         node.create_subscription(Bool, "episode/success", self._on_verdict, _STREAM)
         node.create_service(Trigger, "flight_recorder/save", self._on_save)
         steady_timer(node, 0.1, self._tick)
@@ -105,7 +106,7 @@ class RecorderNode:
         squeezed = self._ring.squeezed_s > incident.begun_s - self._window_s
         facts = {
             "namespace": self._node.get_namespace(),
-            "commanded": self._joints,
+            "commanded": self._commanded,
             "squeezed": str(squeezed).lower(),
         }
         return self._writer.submit(self._write, incident, self._ring.entries(), facts)

@@ -98,10 +98,9 @@ class Seen:
     ) -> bytes:
         parts, size = [], 0
         for view in self._session.manifest.cameras:
+            prepared = None if view.untouched else observation.images[view.key]
             for age, frame in enumerate(request._frames[view.source]):
-                seen = frame._picture
-                if not view.untouched:
-                    seen = _raw(observation.images[view.key][age], view)
+                seen = frame._picture if prepared is None else _raw(prepared[age], view)
                 assert isinstance(seen, RawFrame | CompressedFrame)
                 kind, pieces = wire.picture(seen, frame.time_s, view.key)
                 topic = _topic(view.key) + "/compressed" * (kind == wire.COMPRESSED)

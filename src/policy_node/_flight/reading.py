@@ -1,0 +1,142 @@
+"""Reads a flight record. Times are seconds from its first cause."""
+
+import json
+import os
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mcap.reader import make_reader
+from rosbags.typesys import Stores, get_typestore
+
+from policy_node._flight import wire
+from policy_node._observe.camera import CameraSensor
+from policy_node._observe.frames import CompressedFrame, RawFrame
+from policy_node._observe.inputs import OdometrySensor
+from policy_node._remote.codec import printable, unpack
+from policy_node.chunk import Chunk
+from policy_node.errors import Failure, PolicyNodeError
+from policy_node.profile import BASE_POSE, BASE_VELOCITY, Camera, Input
+
+type Series = dict[str, list[tuple[float, float]]]
+"""Times and values, by the name of a joint or of the base's axis."""
+
+
+@dataclass
+class Inference:
+    at_s: float
+    """When it observed."""
+    facts: dict[str, Any]
+    pictures: dict[str, list[RawFrame | CompressedFrame]]
+    """By the manifest's keys, oldest first. Empty if they were too large to keep."""
+    answer: Chunk | None
+
+
+@dataclass
+class Flight:
+    path: Path
+    metadata: dict[str, str]
+    wall_s: float = 0.0
+    start_s: float = 0.0
+    end_s: float = 0.0
+    causes: list[tuple[float, str]] = field(default_factory=list)
+    states: list[tuple[float, str]] = field(default_factory=list)
+    inferences: list[Inference] = field(default_factory=list)
+    measured: Series = field(default_factory=lambda: defaultdict(list))
+    sent: Series = field(default_factory=lambda: defaultdict(list))
+    setup: dict[str, Any] = field(default_factory=dict)
+    """The last policy's name, profile, manifest and URDF."""
+    setup_id: int | None = None
+
+    def timeline(self) -> list[tuple[float, str]]:
+        """The guard's states, the policy's tasks and errors, and the causes that are neither."""
+        said = {text for _, text in self.states}
+        events = self.states + [cause for cause in self.causes if cause[1] not in said]
+        task = ""
+        for each in self.inferences:
+            if each.facts["task"] != task:
+                task = each.facts["task"]
+                events.append((each.at_s, f"task: {task}"))
+            if each.facts["error"]:
+                events.append((each.at_s, f"this observation got no chunk: {each.facts['error']}"))
+        return sorted(events, key=lambda event: event[0])
+
+
+def read(name: str) -> Flight:
+    path = Path(os.path.expanduser(name))
+    try:
+        with path.open("rb") as file:
+            if file.read(5) != b"\x89MCAP":
+                raise PolicyNodeError(f"{path} is no MCAP file", Failure.ASSET)
+            file.seek(0)
+            reader = make_reader(file, validate_crcs=True)
+            ours = [each.metadata for each in reader.iter_metadata() if each.name == wire.METADATA]
+            if not ours:
+                message = f"{path} is no flight record: the flight_recorder node did not write it"
+                raise PolicyNodeError(message, Failure.ASSET)
+            if (version := ours[0]["version"]) != wire.VERSION:
+                message = f"this policy_node reads version {wire.VERSION}, not {version!r}"
+                raise PolicyNodeError(f"{path}: {message}", Failure.ASSET)
+            flight = Flight(path, ours[0])
+            _fill(flight, reader.iter_messages(log_time_order=False))
+            return flight
+    except Exception as error:
+        if type(error) is PolicyNodeError:
+            raise
+        problem = f"it is cut short or damaged ({printable(repr(error))[:200]})"
+        problem = (getattr(error, "filename", None) and getattr(error, "strerror", "")) or problem
+        raise PolicyNodeError(f"cannot read {path}: {problem}", Failure.ASSET) from None
+
+
+def _fill(flight: Flight, messages: Any) -> None:
+    causes = json.loads(flight.metadata["causes"])
+    zero_ns, types = causes[0][0], get_typestore(Stores.ROS2_JAZZY)
+    flight.wall_s = zero_ns / 1e9
+    flight.causes = [((time_ns - zero_ns) / 1e9, str(text)) for time_ns, text in causes]
+    odometry = OdometrySensor(Input(topic="odom"))
+    cameras = {
+        wire.IMAGE: CameraSensor(Camera(topic="seen", type="Image")),
+        wire.COMPRESSED: CameraSensor(Camera(topic="seen", type="CompressedImage")),
+    }
+    pictures: dict[str, list[RawFrame | CompressedFrame]] = {}
+    for schema, channel, record in messages:
+        topic, kind, at_s = channel.topic[1:], schema.name, (record.log_time - zero_ns) / 1e9
+        flight.start_s, flight.end_s = min(flight.start_s, at_s), max(flight.end_s, at_s)
+        if kind == odometry.message_type:
+            values = odometry.push(record.data, 0) or {}
+            for name in values.keys() & {*BASE_POSE, *BASE_VELOCITY}:
+                flight.measured[name].append((at_s, values[name]))
+            continue
+        if topic in ("diagnostics", "policy/joint_trajectory", "policy/path"):
+            continue
+        message: Any = types.deserialize_cdr(record.data, kind)
+        if kind in cameras:
+            frame = cameras[kind].push(record.data, 0)
+            if not frame:
+                raise ValueError(cameras[kind].fault(0))
+            pictures.setdefault(message.header.frame_id, []).append(frame)
+        elif topic == wire.INFERENCE:
+            flight.inferences.append(_inference(unpack(message.data.tobytes()), pictures, at_s))
+            pictures = {}
+        elif topic == wire.SETUP:
+            flight.setup = json.loads(message.data)
+            flight.setup_id = zlib.crc32(message.data.encode())
+        elif topic == "guard/state":
+            if not flight.states or flight.states[-1][1] != message.message:
+                flight.states.append((at_s, message.message))
+        elif kind == "sensor_msgs/msg/JointState":
+            series = flight.sent if topic == "guard/command" else flight.measured
+            for name, value in zip(message.name, message.position.tolist(), strict=False):
+                series[name].append((at_s, value))
+
+
+def _inference(facts: dict[str, Any], pictures: Any, at_s: float) -> Inference:
+    answer = facts["answer"] and Chunk(
+        **facts["answer"] | {"names": tuple(facts["answer"]["names"])}
+    )
+    if answer and np.shape(answer.values) != (len(answer.times_s), len(answer.names)):
+        raise ValueError("an answer has the wrong shape")
+    return Inference(at_s - facts["age_s"], facts, pictures, answer)
