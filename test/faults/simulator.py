@@ -1,0 +1,38 @@
+"""A light simulator in a process of its own: an ideal arm, a G2's steering, and a clock from 0."""
+
+import time
+from array import array
+
+import rclpy
+from nav_msgs.msg import Odometry
+from rclpy.experimental import EventsExecutor
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Image, JointState
+
+from geniesim_bridge._base.wheels import STEERING
+from policy_node._ros.messages import stamp
+
+rclpy.init()
+node, started_s = rclpy.create_node("simulator"), time.monotonic()
+positions = dict.fromkeys(("j1", "j2", "grip", *STEERING), 0.0)
+clock, joints = Clock(), JointState(name=list(positions))
+image = Image(encoding="rgb8", width=64, height=48, step=192, data=array("B", [99] * 9216))
+messages = {"clock": clock, "joint_states": joints, "odom": Odometry(), "camera": image}
+publishers = {topic: node.create_publisher(type(m), topic, 1) for topic, m in messages.items()}
+
+
+def publish():
+    clock.clock, joints.position = stamp(time.monotonic() - started_s), list(positions.values())
+    for topic, message in messages.items():
+        publishers[topic].publish(message)
+
+
+def obey(command):
+    positions.update(zip(command.name, command.position, strict=True))
+
+
+node.create_subscription(JointState, "joint_command", obey, 1)
+node.create_timer(0.05, publish)
+executor = EventsExecutor()
+executor.add_node(node)
+executor.spin()
