@@ -9,17 +9,15 @@ from numpy.typing import NDArray
 
 from policy_node import _paths, _poses
 from policy_node._observe.units import accumulate, kind_of, to_si
-from policy_node.chunk import Chunk
+from policy_node.chunk import MAX_STEPS, Chunk
 from policy_node.driving import Driving, Frame
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.manifest import Column, Manifest
-from policy_node.policy import Observation
+from policy_node.policy import Observation, Policy, _prepared
 from policy_node.profile import BASE_POSE
 
 if TYPE_CHECKING:
     from policy_node.session import Session
-
-MAX_STEPS = 2000
 
 
 @dataclass(frozen=True)
@@ -41,14 +39,12 @@ class Request:
         """What a driving policy said about its answer. See `Driving.notes`."""
         return self._driving.notes if self._driving else {}
 
-    def observation(self) -> Observation:
-        """Decode what the policy will see. Raises `PictureError`."""
+    def observation(self, policy: Policy | None = None) -> Observation:
+        """Decode what the policy will see, on its device if it is named. Raises `PictureError`."""
         session = self._session
-        images = {
-            view.key: np.stack([frame.prepared(view) for frame in self._frames[view.source]])
-            for view in session.manifest.cameras
-            if not view.untouched
-        }
+        views = (view for view in session.manifest.cameras if not view.untouched)
+        frames = {view: self._frames[view.source] for view in views}
+        images = policy._images(frames) if policy else _prepared(frames)
         state = session._state_units.to_model(
             self._with_poses(self._states, session.manifest.state)
         )
@@ -69,7 +65,7 @@ class Request:
     def chunk(self, actions: Any) -> Chunk:
         """Turn the policy's answer into a chunk. Raises `PolicyNodeError`."""
         session = self._session
-        units, rows = session._action_units, _checked(actions, session.manifest)
+        units, rows = session._action_units, checked(actions, session.manifest)
         actions, observed = session.manifest.actions, self._states[-1]
         columns = {}
         for index, action in enumerate(actions):
@@ -95,7 +91,7 @@ class Request:
         return Chunk(tuple(columns), self.time_s, times_s, np.column_stack(list(columns.values())))
 
 
-def _checked(actions: Any, manifest: Manifest) -> NDArray[Any]:
+def checked(actions: Any, manifest: Manifest) -> NDArray[Any]:
     rows, names = np.asarray(actions), [action.name for action in manifest.actions]
     if rows.ndim != 2 or rows.shape[1] != len(names) or not 0 < len(rows) <= MAX_STEPS:
         raise PolicyNodeError(

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 __all__ = ["Chunk"]
 
+MAX_STEPS = 2000
+
 
 @dataclass(frozen=True)
 class Chunk:

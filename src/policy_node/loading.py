@@ -8,6 +8,7 @@ from policy_node import _document, _plugins, _resources
 from policy_node._driving import presets
 from policy_node._policies import hub, layout
 from policy_node._policies.device import check_name, torch_device
+from policy_node._warm_up import warm_up
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.manifest import Manifest, load_manifest
 from policy_node.policy import Policy
@@ -28,17 +29,28 @@ class PolicySource:
     manifest: Manifest
 
     def load(self, device: str = "auto") -> Policy:
+        """It is warmed up, if its kind allows."""
         check_name(device)
+        _check_speed_settings(self.plugin, self.source, self.manifest)
+        step, advice = "load", ""
         try:
             if "torch" in self.plugin.requires:
                 device = torch_device(device)
-            return self.plugin(self.source, self.manifest, device)
+            policy = self.plugin(self.source, self.manifest, device)
+            if policy.warms_up:
+                step = "warm up"
+                if settings := _speed_settings(self.manifest):
+                    advice = f". Try it without {' and '.join(settings)}"
+                warm_up(policy)
+            return policy
         except PolicyNodeError:
             raise
         except Exception as error:
             failure = Failure.IMPORT if isinstance(error, ImportError) else Failure.BACKEND
-            cause = f"{type(error).__name__}: {error}"
-            raise PolicyNodeError(f"cannot load {self.source}: {cause}", failure) from error
+            cause = f"{type(error).__name__}: {error!s:.1000}".strip()
+            raise PolicyNodeError(
+                f"cannot {step} {self.source}: {cause}{advice}", failure
+            ) from error
 
 
 def find_policy(policy: str, profile: Profile, manifest: str | Path | None = None) -> PolicySource:
@@ -77,8 +89,22 @@ def find_policy(policy: str, profile: Profile, manifest: str | Path | None = Non
     if described is None:
         raise PolicyNodeError(f"the policy '{policy}' needs a manifest: name one with `manifest`")
     described.check_against(profile)
+    _check_speed_settings(plugin, source, described)
     plugin.check(source, described)
     return PolicySource(plugin, source, described)
+
+
+def _speed_settings(manifest: Manifest) -> list[str]:
+    return ["precision"] * (manifest.precision != "default") + ["compile"] * manifest.compile
+
+
+def _check_speed_settings(plugin: type[Policy], source: str, manifest: Manifest) -> None:
+    for name in _speed_settings(manifest):
+        if name not in plugin.speed_settings:
+            raise PolicyNodeError(
+                f"{source} cannot obey `{name}`, which is for native, LeRobot and .pt2 "
+                "checkpoints: remove it from the manifest or the launch"
+            )
 
 
 def _best_of_run(path: Path) -> Path:

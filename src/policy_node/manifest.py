@@ -134,6 +134,10 @@ class Manifest(Section):
     """The policy has failed when one inference takes longer than this."""
     warmup_timeout_s: PositiveFloat = 120.0
     """The same for the first inference, in which a model may compile."""
+    precision: Literal["default", "float16", "bfloat16"] = "default"
+    """Half precision, by torch's autocast. It changes the actions slightly."""
+    compile: bool = False
+    """Compile the model with `torch.compile` as it loads, which can take minutes."""
     task: str = ""
     """The instruction until the user gives one."""
     start_pose: dict[str, float] = Field(default={})

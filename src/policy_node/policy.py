@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from policy_node.manifest import Manifest
+from policy_node.manifest import Manifest, View
 from policy_node.profile import Profile
 
 if TYPE_CHECKING:
-    from policy_node.driving import Driving
+    from policy_node.driving import Driving, Frame
 
 __all__ = ["Observation", "Policy"]
 
@@ -40,6 +40,10 @@ class Policy(ABC):
 
     requires: ClassVar[Mapping[str, str]] = {}
     """The modules that it imports, each with the pip requirement that provides it."""
+    speed_settings: ClassVar[tuple[str, ...]] = ()
+    """Which of the manifest's `precision` and `compile` it obeys. The others are refused."""
+    warms_up = False
+    """Whether loading ends with a short made-up episode, whose actions go nowhere."""
 
     def __init__(self, source: str, manifest: Manifest, device: str) -> None:
         """Load the model at `source`, a path or an address, onto `cpu` or `cuda[:N]`."""
@@ -72,3 +76,13 @@ class Policy(ABC):
 
     def forget(self, memory: dict[str, Any]) -> None:  # noqa: B027
         """Release what a finished episode's `Observation.memory` holds, such as a connection."""
+
+    def _images(self, frames: "Mapping[View, Sequence[Frame]]") -> Mapping[str, NDArray[Any]]:
+        return _prepared(frames)
+
+
+def _prepared(frames: "Mapping[View, Sequence[Frame]]") -> dict[str, NDArray[Any]]:
+    return {
+        view.key: np.stack([frame.prepared(view) for frame in history])
+        for view, history in frames.items()
+    }

@@ -13,9 +13,9 @@ from policy_node._observe.history import History
 from policy_node._observe.images import Picture
 from policy_node._observe.journey import Journey
 from policy_node._observe.units import Units, kind_of
-from policy_node._request import MAX_STEPS, Request
+from policy_node._request import Request
 from policy_node._schedule import Schedule
-from policy_node.chunk import Chunk
+from policy_node.chunk import MAX_STEPS, Chunk
 from policy_node.driving import Calibration
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.manifest import Manifest
@@ -37,7 +37,7 @@ def answer(
     for request in requests:
         while request._finished_memories:
             policy.forget(request._finished_memories.pop())
-    observations = [request.observation() for request in requests]
+    observations = [request.observation(policy) for request in requests]
     for observation in observations:
         on_observation(observation)
     answers = policy.infer(observations)

@@ -96,6 +96,8 @@ class PresetPolicy(Policy):
         super().__init__(source, manifest, device)
         own = config.model.model_type == AUTOE2E
         self._model = AutoE2EModel(config, device) if own else HostedModel(config, device)
+        # A hosted model may keep what it sees, where no reset of ours reaches.
+        self.warms_up = own
         context = self._model.context_length
         if context > manifest.history:
             raise PolicyNodeError(

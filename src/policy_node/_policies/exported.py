@@ -13,14 +13,13 @@ from policy_node.manifest import Manifest
 from policy_node.policy import Observation, Policy
 
 from .signature import Signature, Tensor
+from .torch_policy import TorchPolicy
 
 _log = logging.getLogger("policy_node")
 
 
-class TorchExportPolicy(Policy):
+class TorchExportPolicy(TorchPolicy):
     """A .pt2 file from torch.export."""
-
-    requires: ClassVar[Mapping[str, str]] = {"torch": "torch"}
 
     def __init__(self, source: str, manifest: Manifest, device: str) -> None:
         import torch
@@ -45,6 +44,7 @@ class TorchExportPolicy(Policy):
         self._signature = Signature(path, inputs, declared(names.user_outputs[0]), manifest)
         self._structure = program.call_spec
         self._module = move_to_device_pass(program, device).module()
+        self.compile(self._module)
 
     @classmethod
     def check(cls, source: str, manifest: Manifest) -> None:
@@ -58,10 +58,17 @@ class TorchExportPolicy(Policy):
     def _predict(self, observation: Observation) -> NDArray[Any]:
         import torch
 
-        arrays = self._signature.feed(observation).values()
-        tensors = [torch.from_numpy(array).to(self.device) for array in arrays]
+        tensors = []
+        for declared, shape in self._signature.inputs:
+            if declared.name not in observation.images:
+                tensor = self.upload([observation.state])
+            elif declared.dtype == "uint8":
+                tensor = self.pictures(observation, declared.name).clone()
+            else:
+                tensor = self.planes(observation, declared.name)
+            tensors.append(tensor.to(getattr(torch, declared.dtype)).reshape(shape))
         arguments, keywords = self._structure.in_spec.unflatten(tensors)
-        with torch.inference_mode():
+        with torch.inference_mode(), self.precision():
             first = self._structure.out_spec.flatten_up_to(self._module(*arguments, **keywords))[0]
         return self._signature.chunk(first.float().cpu().numpy())
 
@@ -70,6 +77,7 @@ class OnnxPolicy(Policy):
     """An .onnx file, on ONNX Runtime."""
 
     requires: ClassVar[Mapping[str, str]] = {"onnxruntime": "onnxruntime"}
+    warms_up = True
 
     def __init__(self, source: str, manifest: Manifest, device: str) -> None:
         import onnxruntime

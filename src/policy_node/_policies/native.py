@@ -1,23 +1,23 @@
 """The policy that runs our own checkpoints: manifest.yaml and model.safetensors in a folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 import yaml
 from numpy.typing import NDArray
 from pydantic import Field
 
 from policy_node import _document
-from policy_node.errors import Failure, PolicyNodeError
+from policy_node.errors import PolicyNodeError
 from policy_node.manifest import Manifest
-from policy_node.policy import Observation, Policy
+from policy_node.policy import Observation
+
+from .network_policy import WEIGHTS_FILE, NetworkPolicy, read_weights
 
 if TYPE_CHECKING:
     from .native_network import NativeNetwork
 
-_WEIGHTS_FILE = "model.safetensors"
 _MIN_PICTURE_SIDE = 8
 
 
@@ -36,43 +36,20 @@ class NativeOptions(_document.Section):
     """The widths of the MLP's layers."""
 
 
-class NativePolicy(Policy):
-    requires: ClassVar[Mapping[str, str]] = {"torch": "torch", "safetensors": "safetensors"}
-
+class NativePolicy(NetworkPolicy):
     def __init__(self, source: str, manifest: Manifest, device: str) -> None:
-        import torch
-
         super().__init__(source, manifest, device)
-        if device == "cpu":
-            torch.set_num_threads(1)  # a pool costs this small model more than it gives
-        path = Path(source, _WEIGHTS_FILE)
-        weights, network = _read_weights(path), build_network(manifest)
-        needed = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
-        found = {name: array.shape for name, array in weights.items()}
-        for name in needed | found:
-            if needed.get(name) != found.get(name):
-                raise PolicyNodeError(
-                    f"{path} does not match its manifest: '{name}' is {found.get(name, 'absent')} "
-                    f"in the file and {needed.get(name, 'absent')} by the manifest",
-                    Failure.ASSET,
-                )
-        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        self._network = network.to(device).eval()
+        self._load(build_network(manifest))
 
     @classmethod
     def check(cls, source: str, manifest: Manifest) -> None:
         _options(manifest)
-        _read_weights(Path(source, _WEIGHTS_FILE))
+        read_weights(source)
 
-    def infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
-        import torch
-
-        def newest(histories: list[NDArray[Any]]) -> torch.Tensor:
-            return torch.from_numpy(np.concatenate(histories)).to(self.device, torch.float32)
-
-        pictures = [newest([o.images[view.key] for o in batch]) for view in self.manifest.cameras]
-        with torch.inference_mode():
-            return list(self._network(pictures, newest([o.state for o in batch])).cpu().numpy())
+    def _infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
+        pictures = [self._newest(batch, view.key) for view in self.manifest.cameras]
+        state = self.upload([observation.state[-1] for observation in batch]).float()
+        return list(self._network(pictures, state).cpu().numpy())
 
 
 def build_network(manifest: Manifest) -> "NativeNetwork":
@@ -91,7 +68,7 @@ def save_checkpoint(folder: Path, manifest: Manifest, network: "NativeNetwork") 
     text = yaml.safe_dump(fields, sort_keys=False, default_flow_style=None)
     (folder / "manifest.yaml").write_text(text)
     weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-    (folder / _WEIGHTS_FILE).write_bytes(save(weights))
+    (folder / WEIGHTS_FILE).write_bytes(save(weights))
 
 
 def _options(manifest: Manifest) -> NativeOptions:
@@ -106,22 +83,3 @@ def _options(manifest: Manifest) -> NativeOptions:
                 f"{_MIN_PICTURE_SIDE} pixels a side"
             )
     return _document.validate(NativeOptions, manifest.options, "the manifest's options")
-
-
-def _read_weights(path: Path) -> dict[str, NDArray[Any]]:
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
-    if not path.is_file():
-        raise PolicyNodeError(f"{path.parent} has no {path.name}", Failure.ASSET)
-    try:
-        weights: dict[str, NDArray[Any]] = load_file(path)
-    except (OSError, TypeError) as error:  # TypeError: a number format that NumPy lacks
-        raise PolicyNodeError(f"cannot read {path}: {error}", Failure.ASSET) from None
-    except SafetensorError as error:
-        message = f"{path} is truncated or is not a safetensors file ({error})"
-        raise PolicyNodeError(message, Failure.ASSET) from None
-    for name, array in weights.items():
-        if not np.isfinite(array).all():
-            raise PolicyNodeError(f"{path}: '{name}' is not finite", Failure.ASSET)
-    return weights

@@ -1,8 +1,7 @@
 """Runs `road_follow`: a route follower that corrects its route by what the camera shows."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +9,12 @@ from pydantic import Field
 
 from policy_node import _document
 from policy_node._policies import road_plan
-from policy_node._policies.native import _read_weights
-from policy_node.errors import Failure, PolicyNodeError
+from policy_node._policies.network_policy import NetworkPolicy, read_weights
+from policy_node.errors import PolicyNodeError
 from policy_node.manifest import Manifest
-from policy_node.policy import Observation, Policy
+from policy_node.policy import Observation
 from policy_node.profile import PATH
 
-WEIGHTS_FILE = "model.safetensors"
 _MAX_OFFSET_M = 3.5
 
 
@@ -29,41 +27,25 @@ class RoadOptions(_document.Section):
     """The number of waypoints."""
 
 
-class RoadPolicy(Policy):
-    requires: ClassVar[Mapping[str, str]] = {"torch": "torch", "safetensors": "safetensors"}
-
+class RoadPolicy(NetworkPolicy):
     def __init__(self, source: str, manifest: Manifest, device: str) -> None:
-        import torch
-
         from policy_node._policies.road_network import RoadNetwork
 
         super().__init__(source, manifest, device)
-        if device == "cpu":
-            torch.set_num_threads(1)  # a pool costs this small model more than it gives
         self._options, (self._view,) = _options(manifest), manifest.cameras
-        network, path = RoadNetwork(self._view.width, self._view.height), Path(source, WEIGHTS_FILE)
-        try:
-            network.load_state_dict({k: torch.tensor(v) for k, v in _read_weights(path).items()})
-        except RuntimeError:
-            message = f"{path} is no road network for {self._view.width}x{self._view.height} pixels"
-            raise PolicyNodeError(message, Failure.ASSET) from None
-        self._network = network.to(device).eval()
+        self._load(RoadNetwork(self._view.width, self._view.height))
 
     @classmethod
     def check(cls, source: str, manifest: Manifest) -> None:
         _options(manifest)
-        _read_weights(Path(source, WEIGHTS_FILE))
+        read_weights(source)
 
-    def infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
-        import torch
-
+    def _infer(self, batch: Sequence[Observation]) -> Sequence[NDArray[Any]]:
         drivings = [observation.driving for observation in batch if observation.driving]
         lines = [road_plan.line_ahead(np.asarray(driving.route)) for driving in drivings]
-        knots = np.stack([road_plan.knots(n if len(n) else np.zeros((1, 2))) for n in lines])
-        pictures = np.stack([observation.images[self._view.key][-1] for observation in batch])
-        with torch.inference_mode():
-            inputs = (torch.from_numpy(a).to(self.device, torch.float32) for a in (pictures, knots))
-            offsets, foreign = (output.cpu().numpy() for output in self._network(*inputs))
+        knots = self.upload([road_plan.knots(n if len(n) else np.zeros((1, 2))) for n in lines])
+        outputs = self._network(self._newest(batch, self._view.key), knots.float())
+        offsets, foreign = (output.float().cpu().numpy() for output in outputs)
         options, period_s, plans = self._options, 1 / (self.manifest.rate_hz or 1), []
         for driving, line, aside, is_foreign in zip(
             drivings, lines, offsets.clip(-_MAX_OFFSET_M, _MAX_OFFSET_M), foreign > 0, strict=True

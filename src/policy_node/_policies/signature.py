@@ -49,7 +49,8 @@ class Signature:
                 f"{path} takes [{', '.join(tensor.name for tensor in inputs)}] and the manifest "
                 f"gives [{', '.join(offered)}]. Name each input `{_STATE}` or after a camera's key"
             )
-        self._inputs: list[tuple[Tensor, tuple[int, ...]]] = []
+        self.inputs: list[tuple[Tensor, tuple[int, ...]]] = []
+        """In the model's own order, each with the shape in which it is fed."""
         for tensor in inputs:
             one: tuple[int, ...] = (len(manifest.state),)
             dtypes: tuple[str, ...] = _FLOATS
@@ -67,7 +68,7 @@ class Signature:
                     f"{path}: the input {tensor}, and the manifest gives "
                     f"{' or '.join(map(_text, shapes))}, as one of {', '.join(dtypes)}"
                 )
-            self._inputs.append((tensor, shape))
+            self.inputs.append((tensor, shape))
         width = len(manifest.actions)
         if not (output.takes((1, None, width)) or output.takes((1, width))):
             raise PolicyNodeError(
@@ -78,7 +79,7 @@ class Signature:
     def feed(self, observation: Observation) -> dict[str, NDArray[Any]]:
         """The model's inputs, in its own order."""
         arrays = {}
-        for tensor, shape in self._inputs:
+        for tensor, shape in self.inputs:
             array = observation.images.get(tensor.name, observation.state)
             if tensor.name in observation.images and tensor.dtype != "uint8":
                 array = array.transpose(0, 3, 1, 2)

@@ -15,7 +15,8 @@ from torch.nn import functional
 from policy_node._observe.images import prepare
 from policy_node._planar import to_base, to_odometry
 from policy_node._policies import road_plan
-from policy_node._policies.road import WEIGHTS_FILE, RoadOptions
+from policy_node._policies.network_policy import WEIGHTS_FILE
+from policy_node._policies.road import RoadOptions
 from policy_node._policies.road_network import RoadNetwork
 from policy_node.manifest import Manifest
 from policy_node.profile import PATH

@@ -112,3 +112,14 @@ def test_a_missing_runtime_is_answered_with_its_command(tmp_path, monkeypatch):
     monkeypatch.setattr(_plugins, "find_spec", lambda _: None)
     with pytest.raises(PolicyNodeError, match="-m pip install onnxruntime"):
         load(tmp_path, tmp_path)
+
+
+def test_only_torchs_own_format_takes_half_precision_and_compiles(model, tmp_path, compiled):
+    if model.suffix == ".onnx":
+        with pytest.raises(PolicyNodeError, match="cannot obey `precision`"):
+            load(model, tmp_path, precision="bfloat16")
+        return
+    full, half = load(model, tmp_path), load(model, tmp_path, precision="bfloat16", compile=True)
+    seen = [sample_observation(full.manifest)]
+    assert 1e-5 < np.abs(half.infer(seen)[0] - full.infer(seen)[0]).max() < 0.02
+    assert len(compiled) == 1

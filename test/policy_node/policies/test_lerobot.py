@@ -129,6 +129,24 @@ def test_real_time_chunking_continues_the_running_chunk(made, tmp_path):
     assert plan_twice(guided, [0, 1, 2, 2, 2]) == pytest.approx(free)
 
 
+def test_half_precision_spares_the_processors_and_keeps_real_time_chunking(made, tmp_path, device):
+    folder, chunks = copy(made("smolvla"), tmp_path / "flow"), []
+    for precision in ("default", "bfloat16"):
+        own_manifest(folder, precision=precision)
+        policy = find_policy(str(folder), SO101).load(device)
+        torch.manual_seed(0)
+        chunks += policy.infer([replace(sample_observation(policy.manifest), state=POSE[None])])
+    # Near 120 degrees, bfloat16 itself has steps of 0.5.
+    assert 0 < np.abs(chunks[0] - chunks[1]).max() < 0.1
+    assert plan_twice(policy, range(5)) < 0.2
+
+
+def test_compile_names_lerobots_own_setting_for_a_flow_model(made, tmp_path):
+    folder = copy(made("smolvla"), tmp_path / "flow")
+    own_manifest(folder, compile=True)
+    assert "compile_model: true" in str(refusal(folder))
+
+
 def test_a_processors_relative_actions_are_continued_from_the_new_state(made, tmp_path):
     folder = copy(made("smolvla"), tmp_path / "flow")
     own_manifest(folder)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from policy_node import _document
+from policy_node._policies.torch_policy import TorchPolicy
 from policy_node.errors import PolicyNodeError
 from policy_node.manifest import Manifest
-from policy_node.policy import Observation, Policy
+from policy_node.policy import Observation
 from policy_node.profile import Profile
 
 from . import contract
@@ -20,7 +21,7 @@ from .derive import derive
 _log = logging.getLogger("policy_node")
 
 
-class LeRobotPolicy(Policy):
+class LeRobotPolicy(TorchPolicy):
     """A LeRobot checkpoint: a folder or hf://OWNER/NAME."""
 
     requires: ClassVar[Mapping[str, str]] = {"lerobot": contract.requirement(), "torch": "torch"}
@@ -31,7 +32,7 @@ class LeRobotPolicy(Policy):
         contract.check(checkpoint, manifest)
         from .model import Model
 
-        self._model = Model(checkpoint, manifest, device)
+        self._model = Model(checkpoint, self)
 
     @classmethod
     def describe(cls, source: str, profile: Profile) -> Manifest:

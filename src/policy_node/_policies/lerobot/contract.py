@@ -19,6 +19,8 @@ _EXTRAS = {
     "pi05": ("pi", "transformers"),
     "pi0_fast": ("pi", "transformers"),
 }
+COMPILED = {"act": "model", "diffusion": "diffusion.unet"}
+"""By policy type: the submodule that `compile` compiles."""
 _WITHOUT_CHUNKS = ("tdmpc", "gaussian_actor")
 _NEEDED_STATISTICS = {
     "MEAN_STD": ("mean", "std"),
@@ -56,6 +58,11 @@ def check(checkpoint: Checkpoint, manifest: Manifest) -> None:
             f"{checkpoint.folder} holds only a PEFT adapter. Merge it into its base model with "
             "`merge_and_unload()`, and save that",
             Failure.ASSET,
+        )
+    if manifest.compile and config.type not in COMPILED:
+        raise PolicyNodeError(
+            f"`compile` is for LeRobot's {' and '.join(COMPILED)} policies, not {config.type}. "
+            "For smolvla and the pi models use `options: {config: {compile_model: true}}`"
         )
     if config.type in _EXTRAS:
         extra, module = _EXTRAS[config.type]

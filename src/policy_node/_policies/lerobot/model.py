@@ -19,19 +19,20 @@ from lerobot.processor import NormalizerProcessorStep, RelativeActionsProcessorS
 from lerobot.utils.import_utils import register_third_party_plugins
 from numpy.typing import NDArray
 
+from policy_node._policies.torch_policy import TorchPolicy
 from policy_node.errors import Failure, PolicyNodeError
-from policy_node.manifest import Manifest
 from policy_node.policy import Observation
 
 from .checkpoint import ACTION, STATE, WEIGHTS, Checkpoint
-from .contract import options_of
+from .contract import COMPILED, options_of
 from .rtc import Overlap, Progress
 
 _log = logging.getLogger("policy_node")
 
 
 class Model:
-    def __init__(self, checkpoint: Checkpoint, manifest: Manifest, device: str) -> None:
+    def __init__(self, checkpoint: Checkpoint, host: TorchPolicy) -> None:
+        manifest, device, self._host = host.manifest, host.device, host
         self._options, self._device = options_of(manifest), torch.device(device)
         self._history, self._rate_hz = manifest.history, manifest.rate_hz
         self._cameras = {view.key: checkpoint.camera(view.key) for view in manifest.cameras}
@@ -47,6 +48,8 @@ class Model:
             ) from error
         if self._history > 1 and STATE not in getattr(self._policy, "_queues", {}):
             raise PolicyNodeError(f"a history is not supported for LeRobot's {config.type} policy")
+        if config.type in COMPILED:
+            host.compile(self._policy.get_submodule(COMPILED[config.type]))
         # The last chunk's `relative` actions were measured from another position.
         self._rtc = (
             self._options.rtc
@@ -71,7 +74,9 @@ class Model:
         with torch.no_grad(), torch.autocast("cuda") if mixed else contextlib.nullcontext():
             batch = self._prepare(observation)
             guidance = self._guidance(overlap, *memory["chunk"]) if overlap else {}
-            normalised = self._policy.predict_action_chunk(batch, **guidance)
+            with self._host.precision():
+                # The processors would round their statistics to a half-precision input, for good.
+                normalised = self._policy.predict_action_chunk(batch, **guidance).float()
             actions = self._post(normalised.clone())
         memory["chunk"] = normalised[0], actions[0]
         progress.note(observation, actions.shape[1], time.monotonic() - started_s, not overlap)
@@ -82,13 +87,13 @@ class Model:
         for part in (self._policy, self._pre, self._post):
             part.reset()
         queues = getattr(self._policy, "_queues", {})
+        history = {key: self._host.planes(observation, name) for name, key in self._cameras.items()}
+        if observation.state.size:
+            history[STATE] = self._host.upload([observation.state])[0]
+        texts = prepare_observation_for_inference({}, self._device, observation.task)
         for age in range(self._history):
-            frame = {key: observation.images[name][age] for name, key in self._cameras.items()}
-            if observation.state.size:
-                frame[STATE] = observation.state[age]
-            frame = {key: array.copy() for key, array in frame.items()}
-            tensors = prepare_observation_for_inference(frame, self._device, observation.task)
-            batch: dict[str, Any] = self._pre(tensors)
+            frame = {key: tensor[age : age + 1] for key, tensor in history.items()}
+            batch: dict[str, Any] = self._pre(frame | texts)
             batch.pop(ACTION, None)
             if STATE in queues:
                 # This is what `select_action` does with each frame, short of running the model.
