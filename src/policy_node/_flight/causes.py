@@ -14,7 +14,6 @@ _ORDINARY = {
     "teleop took over",
     "the e-stop was released",
     "latched before the guard started",
-    "no joint positions yet",
     "no chunk from the policy",
     _SHUT_DOWN,
 }
@@ -55,7 +54,8 @@ class Causes:
         # What the guard said before we listened has left nothing to show.
         if last is None or last[1] == cause or mode == "running" or cause in _ORDINARY:
             return
-        if not armed or (driven and now_s - self._verdict_s > _RESET_S):
+        resets = "starts an episode" in rest or now_s - self._verdict_s < _RESET_S
+        if not armed or (driven and not resets):
             self._fault(message, now_s)
 
     def hear_command(self, now_s: float) -> None:

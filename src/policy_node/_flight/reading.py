@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -125,12 +126,18 @@ def _fill(flight: Flight, messages: Any) -> None:
             flight.setup = json.loads(message.data)
             flight.setup_id = zlib.crc32(message.data.encode())
         elif topic == "guard/state":
-            if not flight.states or flight.states[-1][1] != message.message:
+            # A warning may give a new figure with each observation.
+            if not flight.states or _words(flight.states[-1][1]) != _words(message.message):
                 flight.states.append((at_s, message.message))
         elif kind == "sensor_msgs/msg/JointState":
             series = flight.sent if topic == "guard/command" else flight.measured
             for name, value in zip(message.name, message.position.tolist(), strict=False):
                 series[name].append((at_s, value))
+
+
+def _words(state: str) -> tuple[str, str]:
+    cause, _, warning = state.partition(" (warning: ")
+    return cause, re.sub(r" -?[\d.]+(e[-+]\d+)?", "", warning)
 
 
 def _inference(facts: dict[str, Any], pictures: Any, at_s: float) -> Inference:

@@ -73,7 +73,7 @@ def lines(summary: dict[str, Any]) -> Iterator[str]:
     yield printable(f"{length_s:.1f} s, with {summary['observations']} observations{by}")
     yield ""
     for row in summary["timeline"]:
-        yield printable(f"{row['at_s']:+8.2f} s  {row['event']}")
+        yield printable(f"{row['at_s']:+z8.2f} s  {row['event']}")
     if found := summary["comparison"]:
         yield ""
         yield printable(

@@ -1,0 +1,329 @@
+"""The flight recorder's decisions and budgets, and its replay of what a real `Seen` publishes."""
+
+import json
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import simplejpeg
+from rclpy.serialization import deserialize_message, serialize_message
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import String, UInt8MultiArray
+
+import cars
+import samples
+from bench import Bench
+from graph import LATCHED, wait_for
+from policy_node import _mcap, _plugins
+from policy_node._cli.main import main
+from policy_node._flight import store, wire
+from policy_node._flight.causes import Causes
+from policy_node._motion.guard import Now
+from policy_node._motion.permit import Health
+from policy_node._observe.frames import CompressedFrame, RawFrame
+from policy_node._ros import messages
+from policy_node._ros.seen import Seen
+from policy_node.driving import Calibration
+from policy_node.loading import find_policy
+from policy_node.profile import BASE_POSE, BASE_VELOCITY
+from policy_node.session import Session, answer
+
+MARKUP = "</script><img src=x onerror=alert(1)>\x1b[2J"
+
+
+class Watched(Bench):
+    """A real guard, so that a change of its words shows here."""
+
+    def __init__(self):
+        self.causes, self.filed = Causes(), []
+        super().__init__()
+        self.moving()
+
+    def run(self, duration_s, each=None):
+        for _ in range(round(duration_s * 100)):
+            super().run(0.01, each)
+            state, now_s = self.guard.state, self.now.steady_s
+            text, armed = f"{state.mode}: {state.cause}", self.guard.permit.armed
+            self.causes.hear_state(text, armed, state.source == "policy", now_s)
+            self.causes.poll(now_s)
+            self.filed += filter(None, [self.causes.take(now_s)])
+
+
+@pytest.mark.parametrize(
+    ("act", "cause"),
+    [
+        (lambda b: b.guard.estop("by its topic"), "estopped: by its topic"),
+        (lambda b: setattr(b, "fault", "/camera: stale"), "/camera: stale"),
+        (lambda b: b.offer(j1=[np.nan]), "refused a chunk"),
+        (lambda b: b.guard.heartbeat(Health.OK, "", 1, b.now), "the policy has been silent"),
+        (lambda b: b.guard.heartbeat(Health.ERROR, "no memory", 1, b.now), "no memory"),
+        (lambda b: b.guard.resume(None), "the guard restarted"),
+        (lambda b: b.guard.cancel(), None),
+        (lambda b: b.guard.stop("stopped by policy/stop"), None),
+        (lambda b: b.guard.stop("the guard has shut down"), None),
+        (lambda b: b.guard.teleop_twist((0.1, 0, 0), b.now), None),
+        (lambda b: (b.guard.new_episode(b.now), setattr(b, "fault", "/clock: stale")), None),
+        (lambda b: (b.causes.hear_verdict(b.now.steady_s), setattr(b, "fault", "stale")), None),
+    ],
+)
+def test_faults_are_filed_after_the_braking_and_ordinary_stops_are_not(act, cause):
+    bench = Watched()
+    act(bench)
+    bench.run(1.5)
+    assert not bench.filed
+    bench.run(1)
+    assert [cause in each.causes[0][1] for each in bench.filed] == [True] * bool(cause)
+
+
+@pytest.mark.parametrize(
+    ("state", "poll_s", "noticed_s"),
+    [
+        ("running: policy", 0.1, 0.6),
+        ("holding: not started", 0.1, 2.6),
+        ("holding: the guard has shut down", 0.1, None),
+        ("running: policy", 3, None),  # the recorder itself was frozen
+    ],
+)
+def test_a_silent_guard_is_a_fault(state, poll_s, noticed_s):
+    causes = Causes()
+    causes.hear_state(state, True, True, 0.05)
+    causes.hear_command(0.05)
+    for now_s in np.arange(0, 4, poll_s):
+        causes.poll(now_s)
+    assert (causes.pending and causes.pending.begun_s) == pytest.approx(noticed_s)
+
+
+def test_a_storm_gives_few_files_and_loses_no_cause():
+    causes, filed = Causes(), []
+    for second in [*range(100), *range(200, 204)]:
+        filed += filter(None, [causes.take(second)])
+        causes.hear_state("running: policy", True, True, second)
+        causes.hear_state("holding: /camera: stale", True, False, second)
+    assert [each.repeat for each in filed] == [False] * 3 + [True] * 4 + [False]
+    assert sum(len(each.causes) for each in [*filed, causes.pending]) == 104
+
+
+def test_memory_is_bounded_and_pictures_give_way_first():
+    ring = store.Ring(100_000)
+    ring.add((0, wire.SETUP, "", b"setup"))
+    for second in range(1, 61):
+        ring.add((second, wire.INFERENCE, "", bytes(30_000)))
+        ring.add((second, "guard/command", "", bytes(100)))
+        ring.forget(second - 29.5)
+        assert ring.size <= 100_000
+    topics = [entry[1] for entry in ring.entries()]
+    assert [topics.count(name) for name in (wire.SETUP, "guard/command")] == [1, 30]
+    assert [entry[0] for entry in ring.entries() if entry[1] == wire.INFERENCE] == [58, 59, 60]
+
+
+def test_the_disk_budget_deletes_repeats_first_and_only_its_own_files(tmp_path):
+    ours = [f"flight-20260101-00000{n}-000{'-repeat' * (n in (2, 4))}.mcap" for n in range(5)]
+    others = ["flight-20260101-000000-000 keep.mcap", "flight-1.mcap", "notes.txt"]
+    for name in ours + others:
+        (tmp_path / name).write_bytes(bytes(100))
+    store.prune(tmp_path / ours[4], 400)
+    assert {path.name for path in tmp_path.iterdir()} == {*ours, *others} - {ours[2]}
+    store.prune(tmp_path / ours[4], 200)
+    assert {path.name for path in tmp_path.iterdir()} == {*ours[3:], *others}
+
+
+@pytest.mark.parametrize("encoding", ["rgb8", "mono8", "yuv422", "yuv422_yuy2"])
+def test_ros_reads_what_is_serialised_by_hand(encoding):
+    pixels = bytes(range(16))
+    jpeg = simplejpeg.encode_jpeg(np.zeros((8, 8, 3), np.uint8))
+    raw = wire.picture(RawFrame(encoding, 2, 2, 8, False, memoryview(pixels)), 1.5, "é")
+    small = wire.picture(CompressedFrame(memoryview(jpeg)), 0, "front")
+    data = wire.bundle([("a", *raw), ("bc", *small)])
+    assert len(deserialize_message(data, UInt8MultiArray).layout.dim) == 2
+    first, second = (bytes(part[2]) for part in wire.unbundle(data))
+    image = deserialize_message(first, Image)
+    assert (image.encoding, image.step, bytes(image.data)) == (encoding, 8, pixels)
+    assert (image.header.frame_id, image.header.stamp.nanosec) == ("é", 500_000_000)
+    assert bytes(deserialize_message(second, CompressedImage).data) == jpeg
+
+
+@pytest.fixture
+def record(graph, monkeypatch, tmp_path):
+    """Run a policy for a few observations, and return the file that holds what was published."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "plugins")
+    monkeypatch.chdir(tmp_path)
+
+    def run(profile=samples.ARM, manifest=samples.MODEL, policy="scripted", tasks=("red",) * 3):
+        profile, random = samples.profile(profile), np.random.default_rng(0)
+        source = find_policy(policy, profile, samples.write(tmp_path / "model.yaml", manifest))
+        model, session = source.load("cpu"), Session(profile, source.manifest)
+        seen, entries = Seen(graph.node, session, policy), []
+
+        for kind, name, topic, qos in [
+            (String, "std_msgs/msg/String", wire.SETUP, LATCHED),
+            (UInt8MultiArray, wire.BYTES, wire.INFERENCE, 10),
+        ]:
+
+            def keep(data, topic=topic, name=name):
+                entries.append((time.monotonic(), topic, name, data))
+
+            graph.node.create_subscription(kind, topic, keep, qos, raw=True)
+        wait_for(lambda: entries and seen._inferences.get_subscription_count())
+        session.put_calibration("front", Calibration(16, 12, np.eye(3), distortion=(0.1,)))
+        for step, session.task in enumerate(tasks):
+            pixels = memoryview(random.bytes(16 * 12 * 3))
+            session.put_picture("front", RawFrame("bgr8", 12, 16, 48, False, pixels), step)
+            names = ("j1", "j2", *BASE_POSE, *BASE_VELOCITY)
+            session.put_state(dict(zip(names, random.random(8).tolist(), strict=True)), step)
+            session.put_route(random.random((5, 2)), step)
+            session.put_executed({"j1": 0.1, "j2": 0.2}, step)
+            seen.ask(request := session.request(step), Now(time.monotonic(), step))
+            try:
+                (result,) = answer(model, [request], lambda o: setattr(seen, "observation", o))
+            except RuntimeError as error:
+                result = error
+            seen.tell(result)
+            wait_for(lambda step=step: len(entries) == step + 2)
+        run.entries = entries
+        return save(entries)
+
+    return run
+
+
+def save(entries):
+    state = serialize_message(messages.status("guard", 1, f"holding: {MARKUP}", {}))
+    now_s = time.monotonic()
+    entries = [*entries, (now_s, "guard/state", "diagnostic_msgs/msg/DiagnosticStatus", state)]
+    facts = {"namespace": "/", "commanded": '["j1"]', "squeezed": "false"}
+    return store.write(Path("my flights"), entries, [(now_s, f"holding: {MARKUP}")], facts)
+
+
+@pytest.fixture
+def replay(capsys):
+    def run(file, *words, manifest=None):
+        if manifest:
+            other = samples.write(Path("other.yaml"), samples.MODEL | manifest)
+            words += ("--policy", "scripted", "--manifest", str(other))
+        code = main(["replay", str(file), "--json", *words])
+        found = json.loads(capsys.readouterr().out)
+        assert code == ("error" in found)
+        return found
+
+    return run
+
+
+def watch(monkeypatch, plugin):
+    """The observations that the plugin gets from now on."""
+    kind, got = _plugins.load("policies", plugin), []
+    infer = kind.infer
+    monkeypatch.setattr(kind, "infer", lambda self, batch: got.extend(batch) or infer(self, batch))
+    return got
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"channels": "bgr", "resize": "pad"}, {"channels": "mono"}]
+)
+def test_the_same_policy_gets_the_same_inputs(record, replay, monkeypatch, changes):
+    view = {"key": "eye", "camera": "front", "width": 7, "height": 9, "region": [0.2, 0, 1, 0.9]}
+    state = [{"name": "j1", "unit": "degrees"}, "j2"]
+    got = watch(monkeypatch, "scripted")
+    model = samples.MODEL | {"cameras": [view | changes], "history": 2, "state": state}
+    found = replay(record(manifest=model), "--policy", "same")
+    assert (found["comparison"]["compared"], found["comparison"]["differing"]) == (3, 0)
+    assert found["notes"] == []
+    assert got[1].executed.size
+    for live, again in zip(got[:3], got[3:6], strict=True):
+        np.testing.assert_equal(vars(again), vars(live))
+
+
+def test_a_driving_policy_gets_its_frames_route_and_memory(record, replay, monkeypatch):
+    got = watch(monkeypatch, "cruise")
+    model = cars.DRIVER | {"cameras": [cars.DRIVER["cameras"][0] | {"untouched": True}]}
+    found = replay(record(cars.CAR, model, "cruise"), "--policy", "same")
+    assert (found["comparison"]["compared"], found["comparison"]["differing"]) == (3, 0)
+    live, again = (
+        [vars(d.ego), d.route, d.seed, vars(d.calibrations["front"]), d.frames["front"][0].rgb()]
+        for d in (got[2].driving, got[5].driving)
+    )
+    np.testing.assert_equal(again, live)
+
+    del record.entries[1]
+    found = replay(save(record.entries), "--policy", "same")
+    assert found["comparison"]["differing"] == 2
+    assert "keeps state" in found["notes"][0]
+
+
+def test_another_policy_is_compared_by_name_in_si_units_or_refused(record, replay, monkeypatch):
+    cameras = {"front": {"topic": "a"}, "wrist": {"topic": "b"}}
+    view = {"key": "front", "width": 8, "height": 8}
+    model = samples.MODEL | {"cameras": [view | {"region": [0, 0, 0.5, 1]}]}
+    file = record(samples.ARM | {"cameras": cameras}, model, tasks=("go", "raise", "go"))
+    actions = [{"name": "j2", "kind": "relative", "scale": 2}, samples.MODEL["actions"][0], "grip"]
+    smaller = view | {"width": 4, "region": [0, 0, 0.25, 1]}
+    found = replay(file, manifest={"actions": actions, "cameras": [smaller], "history": 2})
+    differences = {name: it["difference"] for name, it in found["comparison"]["actions"].items()}
+    assert differences == {"j1": 0, "j2": pytest.approx(16 * 0.002)}
+    assert found["comparison"]["observations"][1]["error"] == "RuntimeError: out of memory"
+    assert "got no chunk: out of memory" in str(found["timeline"])
+    for part in ("commands grip", "converted from the recorded 8x8", "its history"):
+        assert part in str(found["notes"])
+    for changes, why in [
+        ({"cameras": [view | {"key": "wrist"}]}, "needs the camera wrist"),
+        ({"cameras": [view]}, "more of the camera front"),
+        ({"state": ["grip"]}, "it reads grip"),
+        ({"actions": ["grip"]}, "no action in common"),
+    ]:
+        assert why in replay(file, manifest=changes)["error"]
+
+    random = np.random.default_rng(0)
+    monkeypatch.setattr(
+        sys.modules["scripted"].Scripted, "_answer", lambda *_: random.random((4, 2))
+    )
+    assert "samples" in replay(file, "--policy", "same")["notes"][0]
+
+
+def test_bad_files_get_one_message(record, replay, monkeypatch, tmp_path):
+    file = record()
+    whole = file.read_bytes()
+    _mcap.McapFile(tmp_path / "bag.mcap").finish(tmp_path / "bag.mcap", {})
+    with monkeypatch.context() as patch:
+        patch.setattr(wire, "VERSION", "2")
+        newer = save(record.entries).read_bytes()
+    for content, why in [
+        (b"", "no MCAP file"),
+        (whole[: len(whole) // 2], "cut short or damaged"),
+        (whole[:300] + bytes(50) + whole[350:], "cut short or damaged"),
+        ((tmp_path / "bag.mcap").read_bytes(), "no flight record"),
+        (newer, "reads version 1, not '2'"),
+    ]:
+        Path("bad.mcap").write_bytes(content)
+        assert why in replay("bad.mcap")["error"]
+    assert "No such file" in replay("absent.mcap")["error"]
+    assert "overwrite" in replay(file, "--html", str(file))["error"]
+    assert "cannot write" in replay(file, "--html", "absent/page.html")["error"]
+    assert "no observation" in replay(save([]), "--policy", "same")["error"]
+    time_s, topic, kind, setup = record.entries[0]
+    remote = [(time_s, topic, kind, setup.replace(b"scripted", b"a://b:10")), *record.entries[1:]]
+    assert "--policy 'a://b:10'" in replay(save(remote), "--policy", "same")["error"]
+
+
+def test_the_page_scrubs_and_text_stays_text(record, capsys):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium: run .ci/browser-tools")
+    file = record(tasks=("first", MARKUP))
+    assert main(["replay", str(file), "--policy", "same", "--html", "page.html"]) == 0
+    printed = capsys.readouterr().out
+    assert "differs on 0 of 2" in printed
+    assert "\x1b" not in printed
+    with playwright.sync_playwright() as driver:
+        flags = ["--disable-gpu", "--disable-background-networking"]
+        page, errors = driver.chromium.launch(executable_path=chromium, args=flags).new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(Path("page.html").absolute().as_uri())
+        assert page.text_content("h1") == f"holding: {MARKUP}"
+        assert MARKUP in page.text_content("#said")
+        last = page.get_attribute("img", "src")
+        page.click("text=task: first")
+        assert "first" in page.text_content("#said")
+        assert page.get_attribute("img", "src") != last
+        assert page.locator("#plots .now.answered").first.get_attribute("d").count("L") == 15
+    assert errors == []
