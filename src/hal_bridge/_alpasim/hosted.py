@@ -56,7 +56,7 @@ class Hosted:
 
 class _HostedPilot(Pilot):
     def __init__(self, rollout: Rollout, loaded: Loaded, batches: Batches) -> None:
-        self._rollout, self._batches = rollout, batches
+        self._rollout, self._policy, self._batches = rollout, loaded.policy, batches
         self._session = session = Session(loaded.profile, loaded.policy.manifest)
         self._job: Job | None = None
         self._newest_us: dict[str, int] = {}
@@ -91,7 +91,8 @@ class _HostedPilot(Pilot):
         request = self._session.request(ego.time_us / 1e6)
         try:
             # Rollouts decode side by side, and while the model works on another batch.
-            self._job = self._batches.submit(await asyncio.to_thread(request.observation))
+            observation = await asyncio.to_thread(request.observation, self._policy)
+            self._job = self._batches.submit(observation)
             actions = await asyncio.shield(self._job.result)
             if isinstance(actions, PolicyNodeError):
                 raise actions

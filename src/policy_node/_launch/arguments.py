@@ -65,6 +65,13 @@ def robot_arguments(*, autostart: bool) -> list[Argument]:
             ("", "async", "ensemble", "sync"),
         ),
         Argument("device", "auto", "auto, cpu, cuda or cuda:N"),
+        Argument(
+            "precision",
+            "",
+            "default, float16 or bfloat16, in place of the manifest's",
+            ("", "default", "float16", "bfloat16"),
+        ),
+        Argument("compile", False, "Compile the model, even if the manifest does not say so"),
         Argument("autostart", autostart, "Run without waiting for policy/start"),
         Argument("dry_run", False, "Compute and publish chunks, and command nothing"),
         Argument("namespace", "", "The namespace of this robot's nodes and relative topics"),

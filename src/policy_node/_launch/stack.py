@@ -90,7 +90,7 @@ class Stack:
         return nodes
 
     def policy_and_guard(self, state_dir: str = "") -> list[Action]:
-        names = ("profile", "policy", "manifest", "task", "mode", "device")
+        names = ("profile", "policy", "manifest", "task", "mode", "device", "precision", "compile")
         policy = {name: self.values[name] for name in names}
         nodes = self.guard(state_dir)
         if self.values["policy"] != "none":

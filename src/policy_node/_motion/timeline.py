@@ -7,10 +7,9 @@ import numpy as np
 
 from policy_node._document import choices
 from policy_node._motion.limiter import JointLimiter, Reference, Vector
-from policy_node.chunk import Chunk
+from policy_node.chunk import MAX_STEPS, Chunk
 from policy_node.profile import BASE_VELOCITY, Profile
 
-MAX_STEPS = 2000
 MAX_LENGTH_S = 60.0
 # Far beyond any real joint or base, and small enough that no sum of such values overflows.
 _ABSURD = 1e6

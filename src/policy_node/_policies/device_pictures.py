@@ -1,6 +1,6 @@
 """`images.prepare` on a torch device. Only the decoding stays on the CPU."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -28,8 +28,8 @@ def upload(arrays: Sequence[NDArray[Any]], device: str) -> Tensor:
     return staged.to(device, non_blocking=True)
 
 
-class DevicePictures(Mapping[str, NDArray[Any]]):
-    """`Observation.images` that lie on a device. Reading one fetches what the model sees."""
+class DevicePictures(dict[str, NDArray[Any]]):
+    """`Observation.images` that were made on a device, and still lie there as `tensors`."""
 
     def __init__(self, frames: Mapping[View, Sequence[Frame]], device: str) -> None:
         """Raises `PictureError`."""
@@ -37,18 +37,8 @@ class DevicePictures(Mapping[str, NDArray[Any]]):
             view.key: torch.stack([_prepare(frame, view, device) for frame in history])
             for view, history in frames.items()
         }
-
-    def __getitem__(self, key: str) -> NDArray[Any]:
-        return self.tensors[key].cpu().numpy()
-
-    def __contains__(self, key: object) -> bool:
-        return key in self.tensors
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.tensors)
-
-    def __len__(self) -> int:
-        return len(self.tensors)
+        # Fetched now, so that a reader on another thread never waits for a busy GPU.
+        super().__init__({key: tensor.cpu().numpy() for key, tensor in self.tensors.items()})
 
 
 def _prepare(frame: Frame, view: View, device: str) -> Tensor:

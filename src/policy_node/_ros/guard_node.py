@@ -17,7 +17,7 @@ from policy_node._motion.guard import Guard
 from policy_node._motion.locator import Locator
 from policy_node._motion.memory import Memory
 from policy_node._motion.permit import Health
-from policy_node._motion.timeline import MAX_STEPS, RefusedError
+from policy_node._motion.timeline import RefusedError
 from policy_node._observe.cdr import MalformedError
 from policy_node._observe.paths import read_path
 from policy_node._ros import messages
@@ -26,7 +26,7 @@ from policy_node._ros.listening import EstopTopic, listen
 from policy_node._ros.outputs import Outputs
 from policy_node._ros.runner import parameter, run_node, steady_timer
 from policy_node._ros.sensors import Sensors
-from policy_node.chunk import Chunk
+from policy_node.chunk import MAX_STEPS, Chunk
 from policy_node.profile import BASE_POSE, load_profile
 
 _MAX_CAUSE = 500

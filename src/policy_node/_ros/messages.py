@@ -11,9 +11,9 @@ from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from policy_node._motion.timeline import MAX_STEPS, RefusedError
+from policy_node._motion.timeline import RefusedError
 from policy_node._observe.cdr import MalformedError, Reader
-from policy_node.chunk import Chunk
+from policy_node.chunk import MAX_STEPS, Chunk
 
 _MAX_NAMES = 1024
 

@@ -43,9 +43,11 @@ class PolicyNode:
         profile = load_profile(parameter(node, "profile", ""))
         named = parameter(node, "policy", "")
         source = find_policy(named, profile, parameter(node, "manifest", ""))
-        if mode := parameter(node, "mode", ""):
-            fields = source.manifest.model_dump(exclude_unset=True) | {"mode": mode}
-            source = replace(source, manifest=validate(Manifest, fields, "the parameter"))
+        given = {name: parameter(node, name, "") for name in ("mode", "precision")}
+        changes = given | {"compile": parameter(node, "compile", False)}
+        fields = source.manifest.model_dump(exclude_unset=True)
+        fields |= {name: value for name, value in changes.items() if value}
+        source = replace(source, manifest=validate(Manifest, fields, "the parameter"))
         self._state_range = source.plugin.state_range(source.source, source.manifest)
         self._policy = source.load(parameter(node, "device", "auto"))
         self._node = node

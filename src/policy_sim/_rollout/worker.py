@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from policy_node._warm_up import kept_generators
 from policy_node.errors import PolicyNodeError
 from policy_node.loading import PolicySource, find_policy
 from policy_node.policy import Policy
@@ -96,14 +97,10 @@ class Worker:
 @contextlib.contextmanager
 def _isolated(seed: int, threads: int) -> Iterator[None]:
     """Seed the global generators and fix torch's threads, then give the caller's own back."""
-    with contextlib.ExitStack() as undo:
-        undo.callback(random.setstate, random.getstate())
-        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+    with kept_generators(), contextlib.ExitStack() as undo:
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         if torch := sys.modules.get("torch"):
-            used = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-            undo.enter_context(torch.random.fork_rng(used))
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.manual_seed(seed)
             torch.set_num_threads(threads)
