@@ -168,7 +168,14 @@ def simulator_changes_pace(loop, _):
 @fault("clock")
 def guard_stalls(loop):
     loop.guard_runs = False
-    return Expected(f"(joint_states|odom|clock): stale|{NO_CHUNK}", None, loop.random.random())
+    return Expected("the guard itself stalled", None, loop.random.random())
+
+
+@fault("clock")
+def guard_freezes_for_long(loop):
+    loop.steady_s, loop.ros_s = loop.steady_s + 6, loop.ros_s + 6
+    # The policy was frozen with it, perhaps in the middle of an inference.
+    return Expected("the guard was frozen for 6 s|no answer within", 0.02, latches=True)
 
 
 def _spoil(loop, value, cause):

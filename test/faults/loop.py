@@ -171,7 +171,12 @@ class Loop:
         return bool(self._flying)
 
     def send(self, topic, data):
-        for delay_s, sent in self.tampering.get(topic, lambda data: [(0, data)])(data):
+        tamper = self.tampering.get(topic)
+        # A sound wire keeps the order, also of what a fault has delayed.
+        behind_s = max(
+            [0, *(due_s - self.steady_s for due_s, _, t, _ in self._flying if t == topic)]
+        )
+        for delay_s, sent in tamper(data) if tamper else [(behind_s + 1e-6, data)]:
             due_s = round(self.steady_s + delay_s, 6) - 1e-6
             heapq.heappush(self._flying, (due_s, next(self._order), topic, sent))
 
@@ -184,7 +189,7 @@ class Loop:
             self._publish()
         elif self.policy_runs:
             self.policy.tick()
-        while self._flying and self._flying[0][0] <= self.steady_s:
+        while self._flying and self._flying[0][0] <= self.steady_s + 1e-5:
             _, _, topic, data = heapq.heappop(self._flying)
             if self.guard_runs:
                 self.guard.receive(topic, data)

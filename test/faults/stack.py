@@ -3,7 +3,6 @@
 import json
 import re
 import socket
-import struct
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,13 +55,9 @@ class Stack:
 
 @contextmanager
 def client(url, abrupt):
-    """A WebSocket. If `abrupt`, it ends with half a frame and a reset, as when a client crashes."""
+    """A WebSocket. If `abrupt`, it ends with half a frame, as when its process is killed."""
     with connect(url, proxy=None, max_size=None, max_queue=None, close_timeout=1) as connection:
         yield connection
         if abrupt:
             connection.socket.sendall(b"\x82\xfe\x10\0\0\0\0\0half")
-            connection.socket.setsockopt(
-                socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
-            )
-            connection.socket.shutdown(socket.SHUT_RD)
-            connection.socket.close()
+            connection.socket.shutdown(socket.SHUT_RDWR)

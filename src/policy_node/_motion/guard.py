@@ -10,7 +10,7 @@ import numpy as np
 
 from policy_node._motion.following import Following
 from policy_node._motion.limiter import JointLimiter, Vector, twist_limiter
-from policy_node._motion.permit import Health, Permit
+from policy_node._motion.permit import MAX_GAP_S, Health, Permit
 from policy_node._motion.timeline import RefusedError, Timeline, columns_of, require_finite
 from policy_node._motion.tracker import Tracker
 from policy_node.chunk import Chunk
@@ -73,7 +73,7 @@ class Guard:
         self.sensor_fault: str | None = "no measurement yet"
         self._gap: str | None = self.sensor_fault
         self._fresh_after_s = -math.inf
-        self._episode_s = self._leap_s = -math.inf
+        self._episode_s = self._leap_s = self._stalled_s = -math.inf
         self._warning, self._warning_expiry_s = "", -math.inf
         self._last = Now(math.inf, 0.0)
 
@@ -142,6 +142,7 @@ class Guard:
 
     def offer(self, chunk: Chunk, now: Now) -> None:
         """Run a chunk or a path if the policy may move the robot. A bad one disarms it."""
+        self._check_leap(now)
         outdated = chunk.anchor_s < self._fresh_after_s - _CLOCK_SLACK_S
         early = not chunk.anchor_s <= now.ros_s + _MAX_LEAD_S
         of_last_episode = early and now.steady_s - self._episode_s < _MAX_LEAD_S
@@ -210,11 +211,14 @@ class Guard:
         """Advance the command to `now`."""
         period_s = 1 / self.profile.command_rate_hz
         elapsed_s = now.steady_s - self._last.steady_s
-        if self._plan.active and now.ros_s - self._last.ros_s > elapsed_s * now.pace + _LEAP_S:
-            self._leap_s = now.steady_s
+        self._check_leap(now)
         self._last = now
         if elapsed_s > 5 * period_s:
             self.permit.excuse(elapsed_s)
+            self._stalled_s = now.steady_s if self._plan.active else self._stalled_s
+            has_run = self.permit.armed and self.permit.has_run
+            if elapsed_s >= MAX_GAP_S and (has_run or self._teleop_active(now)):
+                self.stop(f"the guard was frozen for {elapsed_s:.0f} s")
         measured = self._following.measured()
         if sensor_fault and not self._commands_joints:
             # Or an e-stop would send the robot back to where it was last seen.
@@ -259,6 +263,13 @@ class Guard:
         """What does not stop the robot but should be known."""
         own = self._warning if self._last.steady_s < self._warning_expiry_s else ""
         return own or self.permit.policy_warning
+
+    def _check_leap(self, now: Now) -> None:
+        """The robot has not run the time that the clock skipped, so plans from before are void."""
+        passed_s = (now.steady_s - self._last.steady_s) * max(now.pace, self._last.pace)
+        if self._plan.active and now.ros_s - self._last.ros_s > passed_s + _LEAP_S:
+            self._plan.cancel()
+            self._fresh_after_s, self._leap_s = now.ros_s, now.steady_s
 
     def _seat(self, measured: Vector | None) -> str | None:
         """Until joints are commanded, keep the command on the robot. Returns what prevents it."""
@@ -325,6 +336,8 @@ class Guard:
         cause = self._gap or "no chunk from the policy"
         if now.steady_s - self._episode_s < _MAX_LEAD_S:
             cause += " (the clock ran backwards, which starts an episode)"
+        elif now.steady_s - self._stalled_s < _MAX_LEAD_S:
+            cause += " (the guard itself stalled)"
         elif now.steady_s - self._leap_s < _MAX_LEAD_S:
             cause += " (the clock jumped ahead)"
         return State(idle, cause, "policy" if self.permit.has_run and not self._gap else "none")
