@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 AFTER_S = 2.0
 """How long a file goes on after its cause, which shows the braking."""
+SILENT = "the guard has been silent"
 _SHUT_DOWN = "the guard has shut down"
 # Any other cause is a fault, also one that is added to the guard later.
 _ORDINARY = {
@@ -73,7 +74,7 @@ class Causes:
         limit_s = _SILENT_IN_MOTION_S if self._commanded else _SILENT_S
         if now_s - self._heard_s > limit_s:
             self._heard_s = math.inf
-            self._fault(f"the guard has been silent for {limit_s:g} s", now_s)
+            self._fault(f"{SILENT} for {limit_s:g} s", now_s)
 
     def take(self, now_s: float) -> Incident | None:
         """The incident whose file is due."""

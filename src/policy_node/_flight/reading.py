@@ -14,6 +14,7 @@ from mcap.reader import make_reader
 from rosbags.typesys import Stores, get_typestore
 
 from policy_node._flight import wire
+from policy_node._flight.causes import SILENT
 from policy_node._observe.camera import CameraSensor
 from policy_node._observe.frames import CompressedFrame, RawFrame
 from policy_node._observe.inputs import OdometrySensor
@@ -103,9 +104,12 @@ def _fill(flight: Flight, messages: Any) -> None:
         wire.COMPRESSED: CameraSensor(Camera(topic="seen", type="CompressedImage")),
     }
     pictures: dict[str, list[RawFrame | CompressedFrame]] = {}
+    silences = [cause for cause in flight.causes if cause[1].startswith(SILENT)]
     for schema, channel, record in messages:
         topic, kind, at_s = channel.topic[1:], schema.name, (record.log_time - zero_ns) / 1e9
         flight.start_s, flight.end_s = min(flight.start_s, at_s), max(flight.end_s, at_s)
+        while silences and silences[0][0] <= at_s:
+            flight.states.append(silences.pop(0))
         if kind == odometry.message_type:
             values = odometry.push(record.data, 0) or {}
             for name in values.keys() & {*BASE_POSE, *BASE_VELOCITY}:

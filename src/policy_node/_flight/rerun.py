@@ -51,7 +51,9 @@ def difference(first: Chunk, second: Chunk) -> dict[str, float]:
 def rerun(flight: Flight, name: str, manifest: str | None, device: str) -> Rerun:
     """`same` names the policy that was recorded."""
     if not (flight.setup and flight.inferences):
-        raise PolicyNodeError(f"{flight.path} holds no observation to run a policy on")
+        raise PolicyNodeError(
+            f"{flight.path} holds no observation to run a policy on", Failure.ASSET
+        )
     profile = validate(Profile, flight.setup["profile"], f"{flight.path}: its profile")
     recorded = validate(Manifest, flight.setup["manifest"], f"{flight.path}: its manifest")
     result = Rerun(flight.setup["policy"] if name == "same" else name)

@@ -24,7 +24,7 @@ from policy_node.session import Request, Session
 
 _ENCODINGS = {"rgb": "rgb8", "bgr": "bgr8", "mono": "mono8", "depth": "32FC1"}
 # Copying more than this would hold up the heartbeat.
-_MAX_PICTURE_BYTES = 16 << 20
+_MAX_PICTURE_BYTES = 8_000_000
 
 
 def _topic(name: str) -> str:
