@@ -65,11 +65,11 @@ class Guard:
         self._tracker = Tracker(profile, self._base)
         self._plan: Timeline | Tracker = self._timeline
         self._following = Following(profile)
-        self._target: Vector | None = None
+        self._target: list[float] | None = None
         self._target_is_teleop = False
         self._teleop_twist, self._twist_expiry_s = _NO_TWIST, -math.inf
         self._engaged = self._commands_joints = self._seated = self._reseated = False
-        self._remembered: Vector | None = None
+        self._remembered: list[float] | None = None
         self.sensor_fault: str | None = "no measurement yet"
         self._gap: str | None = self.sensor_fault
         self._fresh_after_s = -math.inf
@@ -116,7 +116,7 @@ class Guard:
     def resume(self, positions: Vector | None) -> None:
         """Take over from a guard that died, holding its last command if that still fits."""
         self.stop("the guard restarted")
-        self._remembered = positions
+        self._remembered = None if positions is None else positions.tolist()
         self._engaged, self._commands_joints = True, positions is not None
 
     def new_episode(self, now: Now) -> None:
@@ -178,13 +178,20 @@ class Guard:
             return
         if not self._take_over(now):
             return
-        target = np.full_like(self._joints.position, np.nan)
-        if self._target is not None and self._target_is_teleop:
-            target = self._target.copy()
-        target[columns] = positions
-        self._target, self._target_is_teleop = self._joints.clip(target), True
-        clamped = [n for n, c in zip(names, columns, strict=True) if self._target[c] != target[c]]
+        wanted = dict(zip(columns, positions, strict=True))
+        target = self._aim(wanted, teleop=True)
+        clamped = [n for n, c in zip(names, columns, strict=True) if target[c] != wanted[c]]
         self._report_clamp("teleop", clamped, now)
+
+    def _aim(self, positions: Mapping[int, float], *, teleop: bool) -> list[float]:
+        """Send some joints to a target. Teleop's earlier targets for the others stand."""
+        target = np.full(len(self._joints.position), np.nan)
+        if self._target is not None and self._target_is_teleop:
+            target[:] = self._target
+        target[list(positions)] = list(positions.values())
+        within: list[float] = self._joints.clip(target).tolist()
+        self._target, self._target_is_teleop = within, teleop
+        return within
 
     def teleop_twist(self, twist: Sequence[float], now: Now) -> None:
         """`twist` is vx, vy and wz."""
@@ -239,24 +246,24 @@ class Guard:
         self.state = self._describe(now)
         sends_joints = self._commands_joints and self._seated and self.profile.joints
         return Output(
-            self._joints.position if sends_joints else None,
+            np.array(self._joints.position) if sends_joints else None,
             self._base.velocity if self._engaged and self.profile.base else None,
         )
 
     def preview(self, now: Now, ahead_s: float) -> Iterator[tuple[float, Vector, Vector]]:
         """Times, positions and velocities for going on for `ahead_s` and then braking to rest."""
         joints, time_s = copy.copy(self._joints), 0.0
-        while time_s < ahead_s or joints.velocity.any():
+        while time_s < ahead_s or any(joints.velocity):
             time_s += _PREVIEW_STEP_S
             if time_s > ahead_s:
                 joints.brake(_PREVIEW_STEP_S)
             else:
                 self._steer(joints, now.ros_s + time_s * now.pace, now.pace, _PREVIEW_STEP_S)
-            yield time_s, joints.position, joints.velocity
+            yield time_s, np.array(joints.position), np.array(joints.velocity)
 
     @property
     def at_rest(self) -> bool:
-        return not (self._joints.velocity.any() or self._base.velocity.any())
+        return not (any(self._joints.velocity) or self._base.velocity.any())
 
     @property
     def warning(self) -> str:
@@ -271,7 +278,7 @@ class Guard:
             self._plan.cancel()
             self._fresh_after_s, self._leap_s = now.ros_s, now.steady_s
 
-    def _seat(self, measured: Vector | None) -> str | None:
+    def _seat(self, measured: list[float] | None) -> str | None:
         """Until joints are commanded, keep the command on the robot. Returns what prevents it."""
         if self._seated and self._commands_joints:
             return None
@@ -281,22 +288,23 @@ class Guard:
         if problem := self._following.implausible(measured):
             return problem
         last, self._remembered = self._remembered, None
-        fits = last is not None and np.isnan(self._following.far(last, measured)).all()
+        fits = last is not None and not self._following.far(last, measured)
         self._joints.seat(last if last is not None and fits else measured)
         self._seated = True
         return None
 
-    def _check_following(self, measured: Vector, now: Now) -> None:
+    def _check_following(self, measured: list[float], now: Now) -> None:
         command = self._joints.position
-        if self._following.stalled(command, measured, self._base.velocity, now.steady_s):
+        if self._following.stalled(command, measured, self._base.velocity.tolist(), now.steady_s):
             self._warn("commands flow and nothing moves", now)
         lost = self._following.lost(command, measured, now.steady_s)
         if not lost or self._reseated:
             return
         self.stop(lost)
         if self.at_rest and not self._following.implausible(measured):
-            self._target = self._joints.clip(self._following.far(command, measured))
-            self._target_is_teleop, self._reseated = False, True
+            far = self._following.far(command, measured)
+            self._aim({column: measured[column] for column in far}, teleop=False)
+            self._reseated = True
 
     def _steer(self, joints: JointLimiter, ros_s: float, pace: float, dt_s: float) -> None:
         if self._plan.active:
@@ -316,10 +324,10 @@ class Guard:
             self.stop(self._tracker.lost)
         if plan.active:
             ended = now.ros_s > plan.end_s + _CLOCK_SLACK_S
-            plan.active = not (ended and (np.abs(joints.velocity) < _ARRIVED).all())
+            plan.active = not (ended and all(abs(v) < _ARRIVED for v in joints.velocity))
         elif self._target is not None:
-            remaining = np.fmax(np.abs(self._target - joints.position), 0.0)
-            if max(remaining.max(), np.abs(joints.velocity).max() * dt_s) < _ARRIVED:
+            each = zip(self._target, joints.position, joints.velocity, strict=True)
+            if not any(abs(t - p) >= _ARRIVED or abs(v) * dt_s >= _ARRIVED for t, p, v in each):
                 self._target = None
 
     def _describe(self, now: Now) -> State:

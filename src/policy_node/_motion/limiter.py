@@ -1,8 +1,10 @@
-"""The only code that changes a command, so that no command can leave the profile's limits."""
+"""The only code that changes a command, so that no command can leave the profile's limits.
+
+Each tick works on floats: for a robot's few joints, NumPy's overhead is most of its time.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,9 @@ from numpy.typing import NDArray
 from policy_node.profile import Axis, Base, Joint
 
 Vector = NDArray[np.float64]
+Reference = Sequence[Sequence[float]]
+"""For each joint: where it should be now, at what velocity, and the lowest and the highest position
+of the motion still to come, so that it brakes in time and does not overshoot."""
 
 # A moving reference is approached with this time constant, so that timing jitter is not chased.
 _SETTLING_S = 0.03
@@ -21,70 +26,71 @@ def _clamp(values: Vector, lowest: Vector, highest: Vector) -> Vector:
     return clamped
 
 
-@dataclass(frozen=True)
-class Reference:
-    """Where the joints should be now."""
+def _between(value: float, lowest: float, highest: float) -> float:
+    return lowest if value < lowest else highest if value > highest else value
 
-    position: Vector
-    velocity: Vector
-    lowest: Vector
-    """With `highest`, the span of the motion still to come. Braking in time avoids overshoot."""
-    highest: Vector
+
+def _stoppable(velocity: float, below: float, above: float, braking: float, dt_s: float) -> float:
+    """`velocity`, lessened until one more step and then braking, v·dt + v²/2a, fit in the room."""
+    speed, room = (velocity, above) if velocity > 0 else (-velocity, below)
+    if speed * (dt_s + speed / (2 * braking)) <= room:
+        return velocity
+    step = braking * dt_s
+    return math.copysign(math.sqrt(step * step + 2 * braking * max(room, 0.0)) - step, velocity)
 
 
 class JointLimiter:
+    """`position` and `velocity` are replaced and never changed, so a shallow copy can run ahead."""
+
     def __init__(self, joints: Sequence[Joint]) -> None:
         self.lower = np.array([joint.lower for joint in joints])
         self.upper = np.array([joint.upper for joint in joints])
-        self._max_velocity = np.array([joint.max_velocity for joint in joints])
-        self._max_acceleration = np.array([joint.max_acceleration for joint in joints])
-        self.position: Vector = self.clip(np.zeros(len(joints)))
-        self.velocity: Vector = np.zeros(len(joints))
+        self._limits = [(j.lower, j.upper, j.max_velocity, j.max_acceleration) for j in joints]
+        self.seat([0.0] * len(joints))
 
     def clip(self, positions: Vector) -> Vector:
         return _clamp(positions, self.lower, self.upper)
 
-    def seat(self, position: Vector) -> None:
-        self.position, self.velocity = self.clip(position), np.zeros_like(position)
+    def seat(self, position: Sequence[float]) -> None:
+        self.position: list[float] = self.clip(np.array(position)).tolist()
+        self.velocity = [0.0] * len(position)
 
     def brake(self, dt_s: float) -> None:
-        if self.velocity.any():
-            self._advance(np.zeros_like(self.velocity), dt_s)
+        if any(self.velocity):
+            self._advance([0.0] * len(self.velocity), dt_s)
 
-    def approach(self, target: Vector, dt_s: float) -> None:
+    def approach(self, target: Sequence[float], dt_s: float) -> None:
         """Go to `target` and stop there. A joint whose target is NaN brakes."""
-        error = np.nan_to_num(target - self.position)
-        speed = np.minimum(self._stoppable(np.abs(error), dt_s), np.abs(error) / dt_s)
-        self._advance(np.copysign(speed, error), dt_s)
+        wanted = []
+        for goal, position, limits in zip(target, self.position, self._limits, strict=True):
+            error = 0.0 if math.isnan(goal) else goal - position
+            wanted.append(_stoppable(error / dt_s, -error, error, limits[3], dt_s))
+        self._advance(wanted, dt_s)
 
     def follow(self, reference: Reference, dt_s: float) -> None:
         """Track a moving reference. A joint whose reference is NaN brakes."""
-        ahead = _clamp(reference.velocity, -self._max_velocity, self._max_velocity)
-        error = reference.position - self.position - ahead * dt_s
-        size = np.abs(error)
-        closing = np.minimum(self._stoppable(size, dt_s), size / max(dt_s, _SETTLING_S))
-        wanted = ahead + np.copysign(closing, error)
-        wanted = self._within(wanted, reference.lowest, reference.highest, dt_s)
-        self._advance(np.where(np.isnan(wanted), 0.0, wanted), dt_s)
+        wanted, settling_s = [], max(dt_s, _SETTLING_S)
+        for aim, position, limits in zip(reference, self.position, self._limits, strict=True):
+            (goal, ahead, lowest, highest), (_, _, fastest, braking) = aim, limits
+            if math.isnan(goal + ahead):
+                wanted.append(0.0)
+                continue
+            ahead = _between(ahead, -fastest, fastest)
+            error = goal - position - ahead * dt_s
+            ahead += _stoppable(error / settling_s, -error, error, braking, dt_s)
+            wanted.append(_stoppable(ahead, position - lowest, highest - position, braking, dt_s))
+        self._advance(wanted, dt_s)
 
-    def _stoppable(self, distance: Vector, dt_s: float) -> Vector:
-        """The speed v for which one more step and then braking, v·dt + v²/2a, cover `distance`."""
-        step = self._max_acceleration * dt_s
-        reach: Vector = np.sqrt(step * step + 2 * self._max_acceleration * np.maximum(distance, 0))
-        reach -= step
-        return reach
-
-    def _within(self, velocity: Vector, lowest: Vector, highest: Vector, dt_s: float) -> Vector:
-        up = self._stoppable(highest - self.position, dt_s)
-        down = self._stoppable(self.position - lowest, dt_s)
-        return _clamp(velocity, -down, up)
-
-    def _advance(self, wanted: Vector, dt_s: float) -> None:
-        wanted = _clamp(wanted, -self._max_velocity, self._max_velocity)
-        wanted = self._within(wanted, self.lower, self.upper, dt_s)
-        step = self._max_acceleration * dt_s
-        self.velocity = _clamp(wanted, self.velocity - step, self.velocity + step)
-        self.position = self.clip(self.position + self.velocity * dt_s)
+    def _advance(self, wanted: list[float], dt_s: float) -> None:
+        positions, velocities = [], []
+        joints = zip(wanted, self.position, self.velocity, self._limits, strict=True)
+        for velocity, position, last, (lower, upper, fastest, braking) in joints:
+            velocity = _between(velocity, -fastest, fastest)
+            velocity = _stoppable(velocity, position - lower, upper - position, braking, dt_s)
+            velocity = _between(velocity, last - braking * dt_s, last + braking * dt_s)
+            velocities.append(velocity)
+            positions.append(_between(position + velocity * dt_s, lower, upper))
+        self.position, self.velocity = positions, velocities
 
 
 class TwistLimiter:

@@ -1,6 +1,7 @@
 """Checks a chunk as a whole, places it in time and blends it into the motion under way."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -72,14 +73,15 @@ class Timeline:
         times, rows = chunk.times_s, self._checked(chunk)
         # Steps are skipped only for the time in which the robot really ran the chunk before.
         skipped_s = min(now_s, self.end_s) - max(chunk.anchor_s, self._playing_since_s)
-        skipped_s = max(skipped_s, 0.0)
+        skipped_s = float(max(skipped_s, 0.0))
         if skipped_s > 0 and skipped_s >= times[-1] - 1e-3:
             return False
-        start = _interpolate(times, rows, skipped_s)[0][: self._count]
-        for column in np.flatnonzero(np.abs(self._joints.position - start) > self._max_jump)[:1]:
+        command = np.array(self._joints.position)
+        start = _interpolate(times, rows, skipped_s)[: self._count]
+        for column in np.flatnonzero(np.abs(command - start) > self._max_jump)[:1]:
             raise RefusedError(
                 f"{self._names[column]} starts at {start[column]:.3g}, more than max_jump "
-                f"({self._max_jump[column]:g}) from its command {self._joints.position[column]:.3g}"
+                f"({self._max_jump[column]:g}) from its command {command[column]:.3g}"
             )
 
         if times[0] > 0 and len(times) > 1:
@@ -89,18 +91,23 @@ class Timeline:
             lead[0, : self._count] -= (rows[1] - rows[0])[: self._count] * share
             times, rows = np.append(0.0, times), np.vstack([lead, rows])
         wanted, self._twists = rows[:, : self._count], np.nan_to_num(rows[:, self._count :])
-        self._targets = self._joints.clip(wanted)
-        beyond = (np.abs(wanted - self._targets) > 1e-3)[-len(chunk.times_s) :].any(axis=0)
+        targets = self._joints.clip(wanted)
+        beyond = (np.abs(wanted - targets) > 1e-3)[-len(chunk.times_s) :].any(axis=0)
         self.clamped = [self._names[column] for column in np.flatnonzero(beyond)]
-        self._lowest = np.minimum.accumulate(self._targets[::-1])[::-1]
-        self._highest = np.maximum.accumulate(self._targets[::-1])[::-1]
-        self._times, self._origin_s, self._accepted_s = times, now_s - skipped_s, now_s
-        gap = self._joints.position - _interpolate(times, self._targets, skipped_s)[0]
-        self._gap = np.where(self._blended, gap, 0.0)
-        self._fade_s = min(self._blend_s, times[-1] - skipped_s)
+        # By row and joint: the target, the slope that leads to it, and the span from there on.
+        self._steps = steps = np.zeros((*targets.shape, 4))
+        steps[..., 0] = targets
+        steps[1:, :, 1] = (targets[1:] - targets[:-1]) / (times[1:] - times[:-1])[:, None]
+        steps[::-1, :, 2] = np.minimum.accumulate(targets[::-1])
+        steps[::-1, :, 3] = np.maximum.accumulate(targets[::-1])
+        self._times: list[float] = times.tolist()
+        self._origin_s, self._accepted_s = now_s - skipped_s, now_s
+        gap = command - _interpolate(times, targets, skipped_s)
+        self._gap: list[float] = np.where(self._blended, gap, 0.0).tolist()
+        self._fade_s = min(self._blend_s, self._times[-1] - skipped_s)
         if now_s > self.end_s:
             self._playing_since_s = now_s
-        self.active, self.end_s = True, self._origin_s + times[-1]
+        self.active, self.end_s = True, self._origin_s + self._times[-1]
         return True
 
     def _checked(self, chunk: Chunk) -> Vector:
@@ -119,25 +126,28 @@ class Timeline:
 
     def reference(self, now_s: float, pace: float) -> Reference:
         """Where the joints should be. After the end, that is the last row."""
-        position, slope, row = _interpolate(self._times, self._targets, now_s - self._origin_s)
+        times, time_s = self._times, now_s - self._origin_s
+        after = bisect_right(times, time_s)
+        row, moving = min(after, len(times) - 1), 0 < after < len(times)
+        early_s = times[row] - time_s
         fading_s = self._fade_s - max(now_s - self._accepted_s, 0.0)
-        if fading_s > 1e-6:
-            rate = self._gap / self._fade_s
-            position, slope = position + rate * fading_s, slope - rate
-        lowest = np.minimum(self._lowest[row], position)
-        highest = np.maximum(self._highest[row], position)
-        return Reference(position, slope * pace, lowest, highest)
+        rate = 1 / self._fade_s if fading_s > 1e-6 else 0.0
+        reference, steps = [], self._steps[row].tolist()
+        for (goal, slope, lowest, highest), gap in zip(steps, self._gap, strict=True):
+            slope, fade = slope * moving, gap * rate
+            goal += fade * fading_s - slope * early_s
+            reference.append((goal, (slope - fade) * pace, min(lowest, goal), max(highest, goal)))
+        return reference
 
     def twist(self, now_s: float) -> Vector:
-        row = int(self._times.searchsorted(now_s - self._origin_s, "right"))
+        row = bisect_right(self._times, now_s - self._origin_s)
         return self._twists[row] if row < len(self._twists) else np.zeros(len(BASE_VELOCITY))
 
 
-def _interpolate(times: Vector, rows: Vector, time_s: float) -> tuple[Vector, Vector, int]:
-    """The value, its slope, and the index of the row that comes next."""
+def _interpolate(times: Vector, rows: Vector, time_s: float) -> Vector:
     after = int(times.searchsorted(time_s, "right"))
-    if after in (0, len(times)):
-        row = min(after, len(times) - 1)
-        return rows[row], np.zeros(rows.shape[1]), row
-    slope = (rows[after] - rows[after - 1]) / (times[after] - times[after - 1])
-    return rows[after] - slope * (times[after] - time_s), slope, after
+    row: Vector = rows[min(after, len(times) - 1)]
+    if 0 < after < len(times):
+        share = (times[after] - time_s) / (times[after] - times[after - 1])
+        row = row - (row - rows[after - 1]) * share
+    return row

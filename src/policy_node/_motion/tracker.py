@@ -31,7 +31,7 @@ class Tracker:
         self._base = base = profile.base or Base()
         self._limiter, self._period_s = limiter, 1 / profile.command_rate_hz
         self._able = bool(base.vx and base.wz and profile.odometry)
-        self._no_joints = Reference(*np.full((4, len(profile.joints)), np.nan))
+        self._no_joints = [[math.nan] * 4] * len(profile.joints)
         self._measured: Vector | None = None
         self._measured_s: float | None = None
         self.clamped: list[str] = []
