@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
+from null_policy import sway
+from rig import BASELINES, G2, Row, last_number, model, rig, robot, usage
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from null_policy import sway
 from policy_node._ros.messages import values_of
 from policy_server import PolicyServer
-from rig import BASELINES, G2, Row, last_number, model, rig, robot, usage
 
 VENDORS = {"Fast DDS": "rmw_fastrtps_cpp", "Cyclone DDS": "rmw_cyclonedds_cpp"}
 

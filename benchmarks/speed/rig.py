@@ -130,7 +130,9 @@ def last_number(process, words):
 
 def usage(seconds, *processes):
     """Each process's share of a core in percent, over all its threads, and its memory in MB."""
-    watched = [p if isinstance(p, psutil.Process) else psutil.Process(p.popen.pid) for p in processes]
+    watched = [
+        p if isinstance(p, psutil.Process) else psutil.Process(p.popen.pid) for p in processes
+    ]
     time.sleep(2)
     for each in watched:
         each.cpu_percent()

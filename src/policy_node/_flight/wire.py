@@ -8,7 +8,7 @@ In a file they stand apart, at one log time, so that any viewer shows the pictur
 import struct
 from collections.abc import Iterator, Sequence
 
-from policy_node._observe.cdr import Reader
+from policy_node._observe.cdr import PREAMBLE, Reader, header, text
 from policy_node._observe.frames import CompressedFrame, RawFrame
 
 VERSION = "1"
@@ -20,20 +20,12 @@ IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 type Pieces = list[bytes | memoryview]
 """A serialised message, not yet joined."""
 
-_CDR = b"\0\1\0\0"
-
-
-def _text(text: str) -> bytes:
-    """With the padding that a number after it needs."""
-    data = text.encode() + b"\0"
-    return struct.pack("<I", len(data)) + data + bytes(-len(data) % 4)
-
 
 def picture(frame: RawFrame | CompressedFrame, time_s: float, frame_id: str) -> tuple[str, Pieces]:
-    head = _CDR + struct.pack("<iI", *divmod(round(time_s * 1e9), 10**9)) + _text(frame_id)
+    head = header(time_s, frame_id)
     size = struct.pack("<I", len(frame.data))
     if isinstance(frame, CompressedFrame):
-        return COMPRESSED, [head, _text("jpeg" if frame.is_jpeg else "png"), size, frame.data]
+        return COMPRESSED, [head, text("jpeg" if frame.is_jpeg else "png"), size, frame.data]
     head += struct.pack(
         f"<III{len(frame.encoding)}sx?",
         *(frame.height, frame.width, len(frame.encoding) + 1),
@@ -43,14 +35,14 @@ def picture(frame: RawFrame | CompressedFrame, time_s: float, frame_id: str) -> 
 
 
 def octets(data: bytes) -> Pieces:
-    return [_CDR, struct.pack("<III", 0, 0, len(data)), data]
+    return [PREAMBLE, struct.pack("<III", 0, 0, len(data)), data]
 
 
 def bundle(parts: Sequence[tuple[str, str, Pieces]]) -> bytes:
     """`parts` are topics, types and messages."""
-    head, body = [_CDR, struct.pack("<I", len(parts))], []
+    head, body = [PREAMBLE, struct.pack("<I", len(parts))], []
     for topic, kind, pieces in parts:
-        head += [_text(f"{topic} {kind}"), struct.pack("<II", sum(map(len, pieces)), 0)]
+        head += [text(f"{topic} {kind}"), struct.pack("<II", sum(map(len, pieces)), 0)]
         body += pieces
     return b"".join([*head, struct.pack("<II", 0, sum(map(len, body))), *body])
 

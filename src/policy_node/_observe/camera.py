@@ -20,5 +20,5 @@ class CameraSensor(Sensor[RawFrame | CompressedFrame]):
         if self._compressed:
             return stamp_s, CompressedFrame.from_message(reader.text(), reader.octets())
         height, width = reader.numbers("II")
-        encoding, (big_endian,), step = reader.text(), reader.numbers("?"), reader.count()
+        encoding, (big_endian,), step = reader.text(), reader.numbers("?", 1), reader.count()
         return stamp_s, RawFrame(encoding, height, width, step, big_endian, reader.octets())

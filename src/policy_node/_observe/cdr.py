@@ -1,4 +1,4 @@
-"""Reads fields from a serialised ROS message without copying its bulk."""
+"""Reads and writes the fields of a serialised ROS message, without copying its bulk."""
 
 import struct
 from typing import Any
@@ -6,35 +6,48 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_PREAMBLE = 4
+PREAMBLE = b"\0\1\0\0"
+"""Plain CDR, little-endian. Fields are aligned to their size, counted from its end."""
+_ORDERS = {b"\0\0": ">", b"\0\1": "<"}
 
 
 class MalformedError(ValueError):
     """A message or a picture cannot be used; the text says why."""
 
 
+def text(value: str) -> bytes:
+    """A string, with the padding that a number of four bytes after it needs."""
+    data = value.encode() + b"\0"
+    return struct.pack("<I", len(data)) + data + bytes(-len(data) % 4)
+
+
+def header(time_s: float, frame_id: str = "") -> bytes:
+    """The start of a message that has a std_msgs/Header."""
+    return PREAMBLE + struct.pack("<iI", *divmod(round(time_s * 1e9), 10**9)) + text(frame_id)
+
+
 class Reader:
     def __init__(self, data: bytes) -> None:
-        if data[:2] not in (b"\0\0", b"\0\1"):
+        self._order = _ORDERS.get(bytes(data[:2]), "")
+        if not self._order:
             raise MalformedError("the message is not plain CDR")
-        self._order = "<" if data[1] else ">"
         self._data = memoryview(data)
-        self.position = _PREAMBLE
+        self.position = len(PREAMBLE)
 
     def _take(self, size: int, alignment: int) -> memoryview:
-        start = self.position + (_PREAMBLE - self.position) % alignment
+        start = self.position + (4 - self.position) % alignment
         self.position = start + size
         if self.position > len(self._data):
             raise MalformedError("the message is cut short")
         return self._data[start : self.position]
 
-    def numbers(self, codes: str) -> tuple[Any, ...]:
-        """Fields of one size, in `struct`'s codes."""
-        size = struct.calcsize(codes[0])
+    def numbers(self, codes: str, size: int = 4) -> tuple[Any, ...]:
+        """Fields of `size` bytes each, in `struct`'s codes."""
         return struct.unpack(self._order + codes, self._take(size * len(codes), size))
 
     def count(self) -> int:
-        return int(self.numbers("I")[0])
+        count: int = struct.unpack(self._order + "I", self._take(4, 4))[0]
+        return count
 
     def octets(self) -> memoryview:
         return self._take(self.count(), 1)
@@ -56,6 +69,6 @@ class Reader:
 
     def header(self) -> float:
         """Skip a std_msgs/Header and return its stamp."""
-        stamp_s = self.time_s()
-        self.octets()
-        return stamp_s
+        seconds, nanoseconds, length = self.numbers("iII")
+        self._take(length, 1)
+        return float(seconds + nanoseconds * 1e-9)

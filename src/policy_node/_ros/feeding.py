@@ -33,7 +33,8 @@ class Feeding:
         self._calibrations = None
         for name in session.cameras:
             self._add(CameraSensor(profile.cameras[name]), partial(session.put_picture, name))
-        sensors.add_state(session.state_names, self._on_state)
+        timeless = session.manifest.history == 1 and not session.navigates
+        sensors.add_state(session.state_names, self._on_state, polled=timeless)
         if session.navigates and sensors.odometry:
             self._calibrations = Calibrations(node, profile, session, sensors.odometry)
             if profile.route:

@@ -58,7 +58,8 @@ class GuardNode:
         if self._memory.estopped:
             guard.estop("latched before the guard started")
         self._sensors = Sensors(node, profile, self._on_time_reversed)
-        self._sensors.add_state(profile.joint_names + BASE_POSE * bool(profile.base), self._measure)
+        measured = profile.joint_names + BASE_POSE * bool(profile.base)
+        self._sensors.add_state(measured, self._measure, polled=True)
         self._locator = None
         if profile.base and self._sensors.odometry:
             self._locator = Locator(self._sensors.odometry, profile.base.frame_id)
@@ -94,6 +95,7 @@ class GuardNode:
         self._node.create_service(Trigger, name, handle)
 
     def _tick(self) -> None:
+        self._sensors.poll()
         now = self._sensors.now()
         fault = self._sensors.fault(now)
         if fault and self._outputs.joints_unheard():

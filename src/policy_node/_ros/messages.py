@@ -1,17 +1,20 @@
 """Our values as standard messages, and back."""
 
 import math
-from collections.abc import Mapping
+import struct
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
-from builtin_interfaces.msg import Duration, Time
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from policy_node._motion.limiter import Vector
 from policy_node._motion.timeline import RefusedError
+from policy_node._observe import cdr
 from policy_node._observe.cdr import MalformedError, Reader
 from policy_node.chunk import MAX_STEPS, Chunk
 
@@ -43,14 +46,34 @@ def _text(value: object) -> str:
     return f"{value:.2f}" if isinstance(value, float) else str(value)
 
 
-def trajectory(chunk: Chunk) -> JointTrajectory:
-    message = JointTrajectory(joint_names=list(chunk.names))
-    message.header.stamp = stamp(chunk.anchor_s)
-    message.points = [
-        JointTrajectoryPoint(positions=row, time_from_start=stamp(time_s, Duration))
+def _names_and_counts(names: Sequence[str], *counts: int) -> bytes:
+    """What lies between a header without a frame and the first of a message's doubles."""
+    fields = [struct.pack("<I", len(names)), *map(cdr.text, names)]
+    data = b"".join(fields) + struct.pack(f"<{len(counts)}I", *counts)
+    return data + bytes(-len(data) % 8)
+
+
+def trajectory(chunk: Chunk) -> bytes:
+    """A serialised JointTrajectory. Building the message would take ten times as long."""
+    steps, width = chunk.values.shape
+    # Positions, three empty arrays, the time, and the count of the next point's positions.
+    point = struct.Struct(f"<{width}d12xiII")
+    points = b"".join(
+        point.pack(*row, *divmod(round(time_s * 1e9), 10**9), width)
         for time_s, row in zip(chunk.times_s.tolist(), chunk.values.tolist(), strict=True)
-    ]
-    return message
+    )
+    return cdr.header(chunk.anchor_s) + _names_and_counts(chunk.names, steps, width) + points[:-4]
+
+
+def joint_state(names: tuple[str, ...], positions: Vector, time_s: float) -> bytes:
+    """A serialised JointState without velocities and efforts."""
+    values = positions.astype("<f8", copy=False).tobytes()
+    return b"".join([cdr.header(time_s), _joint_names(names), values, bytes(8)])
+
+
+@cache
+def _joint_names(names: tuple[str, ...]) -> bytes:
+    return _names_and_counts(names, len(names))
 
 
 def path(chunk: Chunk, stamp_ns: int, frame: str) -> Path:
@@ -84,7 +107,8 @@ def read_chunk(data: bytes, now_s: float) -> Chunk | None:
                 raise RefusedError(f"step {step} has {count} positions for {width} names")
             values[step] = reader.doubles(width)
             for _unused in ("velocities", "accelerations", "effort"):
-                reader.doubles(reader.count())
+                if count := reader.count():
+                    reader.doubles(count)
             times[step] = reader.time_s()
     except MalformedError as error:
         raise RefusedError(str(error)) from None

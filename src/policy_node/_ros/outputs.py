@@ -1,12 +1,11 @@
 """Every route to the robot, and the record of what was sent on `guard/command`."""
 
-from array import array
-
+import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
 from policy_node._motion.guard import Guard, Now, Output
-from policy_node._ros import routes, senders
+from policy_node._ros import messages, routes, senders
 from policy_node.profile import BASE_VELOCITY
 
 
@@ -16,8 +15,6 @@ class Outputs:
         self._joint_names = guard.profile.joint_names
         self._commands = () if dry_run else guard.profile.commands
         self._senders = [senders.create(node, guard, command) for command in self._commands]
-        self._record = JointState()
-        self._recorded = (False, False)
         self._publisher = node.create_publisher(JointState, "guard/command", 10)
 
     def send(self, output: Output, now: Now) -> None:
@@ -26,13 +23,10 @@ class Outputs:
             return
         for sender in self._senders:
             sender.send(output, now)
-        joints, base = present = (output.positions is not None, output.twist is not None)
-        if present != self._recorded:
-            self._recorded = present
-            self._record.name = [*self._joint_names * joints, *BASE_VELOCITY * base]
-        self._record.header.stamp = senders.wall_stamp(now)
-        self._record.position = array("d", b"".join(part.tobytes() for part in parts))
-        self._publisher.publish(self._record)
+        names = self._joint_names * (output.positions is not None)
+        names += BASE_VELOCITY * (output.twist is not None)
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        self._publisher.publish(messages.joint_state(names, values, senders.wall_time_s(now)))
 
     def joints_unheard(self) -> bool:
         """Whether nothing subscribes to any of the topics that carry joints."""

@@ -10,6 +10,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from nav_msgs.msg import Path
 from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -23,7 +24,7 @@ from policy_node._observe.units import unfamiliar
 from policy_node._planner import Planner
 from policy_node._ros import messages
 from policy_node._ros.feeding import Feeding
-from policy_node._ros.listening import BEST_EFFORT, listen
+from policy_node._ros.listening import Mailbox, listen
 from policy_node._ros.runner import LATCHED, parameter, run_node, steady_timer
 from policy_node._ros.seen import Seen
 from policy_node._start_pose import StartPose
@@ -36,6 +37,7 @@ from policy_node.session import Request, Session, answer
 
 _TICK_S = 0.02
 _HEARTBEAT_S = 0.035
+_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class PolicyNode:
@@ -69,10 +71,10 @@ class PolicyNode:
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._start = StartPose(profile, source.manifest.start_pose)
         self._inputs = Feeding(node, profile, session, self._reset, self._tick)
-        self._inputs.sensors.add_state(self._start.names, self._start.measure)
+        self._inputs.sensors.add_state(self._start.names, self._start.measure, polled=True)
         self._dry_run = False
         self._sent = JointSensor(JointStates(topic="sent"), session.command_names)
-        node.create_subscription(JointState, "guard/command", self._on_sent, BEST_EFFORT, raw=True)
+        self._commands = Mailbox(node, JointState, "guard/command", _NEWEST)
         node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
         if session.needs_description and not session.description:
             node.create_subscription(String, "robot_description", self._on_description, LATCHED)
@@ -85,11 +87,6 @@ class PolicyNode:
         self._requests: SimpleQueue[Request] = SimpleQueue()
         threading.Thread(target=self._work, name="inference", daemon=True).start()
         node.get_logger().info(f"loaded {source.source} (device {self._policy.device})")
-
-    def _on_sent(self, data: bytes) -> None:
-        now = self._inputs.now()
-        if command := self._sent.push(data, now.steady_s):
-            self._session.put_executed(command, now.ros_s)
 
     def _on_guard(self, message: DiagnosticStatus) -> None:
         values = messages.values_of(message)
@@ -116,13 +113,17 @@ class PolicyNode:
         self._plans.publish(self._plans.msg_type())
 
     def _tick(self) -> None:
+        self._inputs.sensors.poll()
         now, steps = self._inputs.now(), self._inputs.steps
-        due = steps.is_complete(now.steady_s) if steps else None
+        for data in self._commands:
+            if command := self._sent.push(data, now.steady_s):
+                self._session.put_executed(command, now.ros_s)
+        # At the nearest tick and not the next, or every interval would be a tick too long.
+        nearest_s = now.ros_s + now.pace * _TICK_S / 2
+        due = steps.is_complete(now.steady_s) if steps else self._session.due(nearest_s)
         # In a dry run the robot would never arrive.
         approaching = not (self._start.done or self._dry_run)
-        if request := self._planner.poll(
-            now, self._inputs.fault(now), False if approaching else due
-        ):
+        if request := self._planner.poll(now, self._inputs.fault(now), due and not approaching):
             if steps:
                 steps.close()
             if odometry := self._inputs.sensors.odometry:

@@ -1,5 +1,6 @@
 """A node's life: the events executor, signals, and errors without a traceback."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -22,6 +23,8 @@ from policy_node._interpreter import EXIT_BAD_INPUT, FAILURE_FILE
 from policy_node.errors import PolicyNodeError
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _ending = Future()
 
@@ -78,6 +81,13 @@ def init_ros(arguments: list[str]) -> None:
         raise PolicyNodeError(f"ROS cannot start: {str(error).partition(', at /')[0]}") from None
 
 
+def keep_frame_memory() -> None:
+    """glibc would give each frame's memory back to the kernel, and fault it in for the next one."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+    mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
 def run_node(name: str, build: Callable[[Node], Program], arguments: list[str]) -> int:
     """Spin until a signal, `Finished` or `PolicyNodeError`. `node.executor` is set for `build`."""
     parent = os.getppid()
@@ -109,6 +119,7 @@ def run_node(name: str, build: Callable[[Node], Program], arguments: list[str]) 
         log.propagate = False
         program = build(node)
         steady_timer(node, 0.05, watch)
+        keep_frame_memory()
         # A full collection over torch's or MuJoCo's objects would stall the node for many ticks.
         gc.freeze()
         try:

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from builtin_interfaces.msg import Duration
 from rclpy.action import ActionClient
 from rclpy.event_handler import PublisherEventCallbacks
@@ -23,9 +24,9 @@ from policy_node.profile import Command
 _STEADY_TO_WALL_S = time.time() - time.monotonic()
 
 
-def wall_stamp(now: Now) -> Any:
+def wall_time_s(now: Now) -> float:
     """The instant that the command was computed for, so that its speed can be read from a log."""
-    return messages.stamp(now.steady_s + _STEADY_TO_WALL_S)
+    return now.steady_s + _STEADY_TO_WALL_S
 
 
 def _interface(get: Callable[[str], Any], command: Command) -> Any:
@@ -45,8 +46,8 @@ class Sender(ABC):
         """What the robot answered, if it refused."""
         self._guard = guard
         self._command = command
-        self._names = list(command.joints or guard.profile.joint_names)
-        self._columns = [guard.profile.joint_names.index(name) for name in self._names]
+        self._names = command.joints or guard.profile.joint_names
+        self._columns = np.array([guard.profile.joint_names.index(n) for n in self._names], int)
         self._sent_s = -math.inf
 
     @abstractmethod
@@ -63,15 +64,10 @@ class _TopicSender(Sender):
 
 
 class _JointState(_TopicSender):
-    def __init__(self, node: Node, guard: Guard, command: Command) -> None:
-        super().__init__(node, guard, command)
-        self._message.name = self._names
-
     def send(self, output: Output, now: Now) -> None:
         if output.positions is not None:
-            self._message.header.stamp = wall_stamp(now)
-            self._message.position = array("d", output.positions[self._columns].tobytes())
-            self._publisher.publish(self._message)
+            positions = output.positions[self._columns]
+            self._publisher.publish(messages.joint_state(self._names, positions, wall_time_s(now)))
 
 
 class _Array(_TopicSender):
@@ -122,7 +118,7 @@ class _Trajectory(_TopicSender):
         self._plan, self._sent_s = plan, now.steady_s
         # The controller counts ROS time from the goal's arrival, since its stamp stays zero.
         pace = max(now.pace, 0.01)
-        self._message.joint_names = self._names
+        self._message.joint_names = list(self._names)
         self._message.points = [
             JointTrajectoryPoint(
                 positions=array("d", position[self._columns].tobytes()),
@@ -159,7 +155,7 @@ class _Gripper(Sender):
         if self._command.type == "GripperCommand":
             goal.command.position, goal.command.max_effort = position, effort or 0.0
         else:
-            goal.command.name, goal.command.position = self._names, [position]
+            goal.command.name, goal.command.position = list(self._names), [position]
             goal.command.effort = [effort] if effort else []
         self._client.send_goal_async(goal).add_done_callback(self._on_answer)
 

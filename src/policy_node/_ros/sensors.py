@@ -14,16 +14,26 @@ from policy_node._motion.guard import Now
 from policy_node._motion.permit import Health
 from policy_node._observe.inputs import ClockSensor, JointSensor, OdometrySensor, Sensor
 from policy_node._ros import messages
+from policy_node._ros.listening import Mailbox
 from policy_node._ros.runner import steady_timer
 from policy_node.profile import BASE_POSE, BASE_VELOCITY, Profile
+
+# A publisher at 1 kHz must not crowd a slower one out of the queue between two polls.
+_POLLED_DEPTH = 50
 
 
 class _Feed:
     """One sensor's subscription."""
 
     def __init__(
-        self, node: Node, sensor: Sensor[Any], deliver: Callable[[Any], None], lossless: bool
+        self,
+        node: Node,
+        sensor: Sensor[Any],
+        deliver: Callable[[Any], None],
+        lossless: bool,
+        polled: bool,
     ) -> None:
+        self.polled = polled
         self._lossless = lossless or sensor.latched
         self.sensor = sensor
         self._node = node
@@ -38,6 +48,10 @@ class _Feed:
         value = self.sensor.push(data, time.monotonic())
         if value is not None:
             self._deliver(value)
+
+    def poll(self) -> None:
+        for data in self._subscription:
+            self._receive(data)
 
     def match(self) -> None:
         """Look at the publishers: follow their QoS, and note why nothing can arrive."""
@@ -60,20 +74,25 @@ class _Feed:
         else:
             sensor.silence = ""
         if reliable != self._reliable:
-            if self._subscription:
-                self._node.destroy_subscription(self._subscription)
-            policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-            qos = QoSProfile(depth=5, reliability=policy)
-            if sensor.latched:
-                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
             self._reliable = reliable
-            self._subscription = self._node.create_subscription(
-                get_message(sensor.message_type),
-                sensor.topic,
-                self._receive,
-                qos,
-                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
-                raw=True,
+            self._subscribe(reliable)
+
+    def _subscribe(self, reliable: bool) -> None:
+        node, kind, topic = self._node, get_message(self.sensor.message_type), self.sensor.topic
+        policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        qos = QoSProfile(depth=_POLLED_DEPTH if self.polled else 5, reliability=policy)
+        if self.sensor.latched:
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        if self.polled:
+            if self._subscription:
+                self._subscription.destroy()
+            self._subscription = Mailbox(node, kind, topic, qos)
+        else:
+            if self._subscription:
+                node.destroy_subscription(self._subscription)
+            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+            self._subscription = node.create_subscription(
+                kind, topic, self._receive, qos, event_callbacks=quiet, raw=True
             )
 
     def diagnose(self, now_s: float) -> DiagnosticStatus:
@@ -106,17 +125,33 @@ class Sensors:
             self.add(self._clock, self._on_clock)
         steady_timer(node, 0.5, self._match)
 
-    def add[Value](self, sensor: Sensor[Value], deliver: Callable[[Value], None]) -> None:
-        self._feeds.append(_Feed(self._node, sensor, deliver, self._profile.lock_step))
+    def add[Value](
+        self, sensor: Sensor[Value], deliver: Callable[[Value], None], *, polled: bool = False
+    ) -> None:
+        self._feeds.append(_Feed(self._node, sensor, deliver, self._profile.lock_step, polled))
 
-    def add_state(self, names: Sequence[str], deliver: Callable[[dict[str, float]], None]) -> None:
-        """Subscribe to the joint states and the odometry, as far as `names` need them."""
+    def add_state(
+        self,
+        names: Sequence[str],
+        deliver: Callable[[dict[str, float]], None],
+        *,
+        polled: bool = False,
+    ) -> None:
+        """Subscribe to the joint states and the odometry, as far as `names` need them.
+
+        With `polled`, the joints wait for `poll`. That is cheaper, and blurs when they arrived.
+        """
         joints = [name for name in names if name not in BASE_POSE + BASE_VELOCITY]
         if joints and self._profile.joint_states:
-            self.add(JointSensor(self._profile.joint_states, joints), deliver)
+            self.add(JointSensor(self._profile.joint_states, joints), deliver, polled=polled)
         if len(joints) < len(names) and self._profile.odometry:
             self.odometry = OdometrySensor(self._profile.odometry)
             self.add(self.odometry, deliver)
+
+    def poll(self) -> None:
+        for feed in self._feeds:
+            if feed.polled:
+                feed.poll()
 
     def now(self) -> Now:
         steady_s = time.monotonic()
@@ -124,7 +159,7 @@ class Sensors:
             return Now(steady_s, self._clock.time_s(steady_s), self._clock.pace)
         last_s, self._last_ros_s = self._last_ros_s, self._ros_clock.now().nanoseconds * 1e-9
         if self._last_ros_s < last_s:
-            self._on_new_episode()
+            self._start_episode()
         return Now(steady_s, self._last_ros_s)
 
     def fault(self, now: Now) -> str | None:
@@ -137,7 +172,12 @@ class Sensors:
     def _on_clock(self, _: float) -> None:
         if self._clock and self._clock.restarts != self._restarts:
             self._restarts = self._clock.restarts
-            self._on_new_episode()
+            self._start_episode()
+
+    def _start_episode(self) -> None:
+        # What still waits was measured in the last episode, and must be forgotten with it.
+        self.poll()
+        self._on_new_episode()
 
     def _match(self) -> None:
         for feed in self._feeds:
