@@ -6,8 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path += [str(ROOT / "benchmarks"), str(ROOT / "test")]
+sys.path.extend(str(Path(__file__).resolve().parents[2] / name) for name in ("benchmarks", "test"))
 import intake
 import timing
 

@@ -1,7 +1,7 @@
 """The node that one would write by hand, in one process and on the default executor.
 
 Each callback deserialises and decodes, with OpenCV and no needless copy. A timer resizes the newest
-pictures and infers. With `commands`, another timer sends the chunk at 100 Hz while nothing is stale.
+pictures and infers. With `commands`, another sends the chunk at 100 Hz while nothing is stale.
 """
 
 import math

@@ -58,7 +58,7 @@ def raw(settings):
             yield Row(
                 f"Three raw cameras, {vendor}, `{rule}`",
                 text,
-                f"1.5 × floor ({floor:.2f}), 99% of frames; aim: ¼ of conventional ({usual:.2f})",
+                f"1.5 floors ({floor:.2f}), 99% of frames; aim: ¼ of conventional ({usual:.2f})",
                 floor <= 1.5 and share >= 99,
             )
 
@@ -83,7 +83,7 @@ def openpi(settings):
     for node, (share, _) in zip(("policy", "guard"), used, strict=True):
         text = {name: f"{value:.1f}%" for name, value in (cpu | {"ours": share}).items()}
         ratio = share / cpu["floor"]
-        yield Row(f"G2 and openpi: `{node}`", text, f"1.5 × floor ({ratio:.2f})", ratio <= 1.5)
+        yield Row(f"G2 and openpi: `{node}`", text, f"1.5 floors ({ratio:.2f})", ratio <= 1.5)
 
 
 def jpeg(settings):

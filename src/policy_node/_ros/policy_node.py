@@ -10,7 +10,6 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from nav_msgs.msg import Path
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -24,7 +23,7 @@ from policy_node._observe.units import unfamiliar
 from policy_node._planner import Planner
 from policy_node._ros import messages
 from policy_node._ros.feeding import Feeding
-from policy_node._ros.listening import Mailbox, listen
+from policy_node._ros.listening import BEST_EFFORT, Mailbox, listen
 from policy_node._ros.runner import LATCHED, parameter, run_node, steady_timer
 from policy_node._ros.seen import Seen
 from policy_node._start_pose import StartPose
@@ -37,7 +36,6 @@ from policy_node.session import Request, Session, answer
 
 _TICK_S = 0.02
 _HEARTBEAT_S = 0.035
-_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class PolicyNode:
@@ -74,7 +72,7 @@ class PolicyNode:
         self._inputs.sensors.add_state(self._start.names, self._start.measure, polled=True)
         self._dry_run = False
         self._sent = JointSensor(JointStates(topic="sent"), session.command_names)
-        self._commands = Mailbox(node, JointState, "guard/command", _NEWEST)
+        self._commands = Mailbox(node, JointState, "guard/command", BEST_EFFORT)
         node.create_subscription(DiagnosticStatus, "guard/state", self._on_guard, LATCHED)
         if session.needs_description and not session.description:
             node.create_subscription(String, "robot_description", self._on_description, LATCHED)
@@ -87,6 +85,16 @@ class PolicyNode:
         self._requests: SimpleQueue[Request] = SimpleQueue()
         threading.Thread(target=self._work, name="inference", daemon=True).start()
         node.get_logger().info(f"loaded {source.source} (device {self._policy.device})")
+
+    def _note_sent(self, now: Now) -> None:
+        sent = [
+            (command, self._sent.stamp_s or 0.0)
+            for data in self._commands
+            if (command := self._sent.push(data, now.steady_s))
+        ]
+        for command, stamp_s in sent:
+            age_s = max(sent[-1][1] - stamp_s, 0.0)
+            self._session.put_executed(command, now.ros_s - age_s * now.pace)
 
     def _on_guard(self, message: DiagnosticStatus) -> None:
         values = messages.values_of(message)
@@ -115,9 +123,7 @@ class PolicyNode:
     def _tick(self) -> None:
         self._inputs.sensors.poll()
         now, steps = self._inputs.now(), self._inputs.steps
-        for data in self._commands:
-            if command := self._sent.push(data, now.steady_s):
-                self._session.put_executed(command, now.ros_s)
+        self._note_sent(now)
         # At the nearest tick and not the next, or every interval would be a tick too long.
         nearest_s = now.ros_s + now.pace * _TICK_S / 2
         due = steps.is_complete(now.steady_s) if steps else self._session.due(nearest_s)
