@@ -1,37 +1,25 @@
 """Picks the source of motion, and says why the robot holds."""
 
-import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from policy_node._motion.following import Following
-from policy_node._motion.limiter import JointLimiter, Vector, twist_limiter
+from policy_node._motion.limiter import Vector
+from policy_node._motion.motion import CLOCK_SLACK_S, Motion, Now
 from policy_node._motion.permit import MAX_GAP_S, Health, Permit
-from policy_node._motion.timeline import RefusedError, Timeline, columns_of, require_finite
-from policy_node._motion.tracker import Tracker
+from policy_node._motion.timeline import RefusedError, columns_of, require_finite
 from policy_node.chunk import Chunk
-from policy_node.profile import BASE_POSE, BASE_VELOCITY, Base, Profile
+from policy_node.profile import BASE_POSE, BASE_VELOCITY, Profile
 
-_NO_TWIST: Vector = np.zeros(3)
-_ARRIVED = 1e-7
-# Two processes read ROS time up to a simulator's tick apart.
-_CLOCK_SLACK_S = 0.1
+__all__ = ["Guard", "Now", "Output"]
+
 _MAX_LEAD_S = 1.0
 _LEAP_S = 0.3
 _WARNING_S = 2.0
-_PREVIEW_STEP_S = 0.02
-
-
-@dataclass(frozen=True)
-class Now:
-    steady_s: float
-    ros_s: float
-    pace: float = 1.0
-    """ROS seconds per steady second."""
 
 
 @dataclass(frozen=True)
@@ -59,15 +47,8 @@ class Guard:
         self.estop_cause: str | None = None
         self.counts = {"chunks": 0, "late_chunks": 0, "clamped": 0, "refused": 0}
         self.dry_run = dry_run
-        self._joints = JointLimiter(profile.joints)
-        self._base = twist_limiter(profile.base or Base())
-        self._timeline = Timeline(profile, self._joints)
-        self._tracker = Tracker(profile, self._base)
-        self._plan: Timeline | Tracker = self._timeline
+        self.motion = Motion(profile)
         self._following = Following(profile)
-        self._target: list[float] | None = None
-        self._target_is_teleop = False
-        self._teleop_twist, self._twist_expiry_s = _NO_TWIST, -math.inf
         self._engaged = self._commands_joints = self._seated = self._reseated = False
         self._remembered: list[float] | None = None
         self.sensor_fault: str | None = "no measurement yet"
@@ -81,7 +62,7 @@ class Guard:
 
     def measure(self, values: Mapping[str, float]) -> None:
         self._following.measure(values)
-        self._tracker.measure(values)
+        self.motion.tracker.measure(values)
 
     def heartbeat(self, health: Health, text: str, epoch: int | None, now: Now) -> None:
         self.permit.hear(health, text, epoch, now.steady_s)
@@ -90,7 +71,7 @@ class Guard:
         """Arm the policy, or say why not."""
         if self.estop_cause:
             return "the e-stop is latched: call guard/release first"
-        if self._teleop_active(now):
+        if self.motion.is_teleop(now):
             return "teleop is moving the robot"
         if self._gap and self.permit.has_run:
             return self._gap
@@ -102,8 +83,7 @@ class Guard:
     def stop(self, cause: str) -> None:
         """Disarm the policy and end any teleop."""
         self.permit.disarm(cause)
-        self._plan.cancel()
-        self._target, self._twist_expiry_s = None, -math.inf
+        self.motion.halt()
 
     def estop(self, cause: str) -> None:
         self.estop_cause = self.estop_cause or cause
@@ -121,53 +101,47 @@ class Guard:
 
     def new_episode(self, now: Now) -> None:
         """The robot may be anywhere now, so the old command is dropped."""
-        self._plan.cancel()
+        self.motion.halt()
         self.permit.renew()
         self._following.forget()
-        self._tracker.forget()
+        self.motion.tracker.forget()
         if self.profile.clock:
-            self._base.velocity = _NO_TWIST
-        self._target, self._twist_expiry_s = None, -math.inf
+            self.motion.base.velocity = np.zeros(3)
         self._commands_joints = self._seated = False
         self._fresh_after_s, self._episode_s = -math.inf, now.steady_s
 
     def lose_driver(self) -> None:
         """The robot's driver has left. Its successor gets the old command only if it still fits."""
         if self._seated and self._commands_joints:
-            self._remembered = self._joints.position
+            self._remembered = self.motion.joints.position
         self._seated = False
 
     def cancel(self) -> None:
-        self._plan.cancel()
+        self.motion.plan.cancel()
 
     def offer(self, chunk: Chunk, now: Now) -> None:
         """Run a chunk or a path if the policy may move the robot. A bad one disarms it."""
         self._check_leap(now)
-        outdated = chunk.anchor_s < self._fresh_after_s - _CLOCK_SLACK_S
+        outdated = chunk.anchor_s < self._fresh_after_s - CLOCK_SLACK_S
         early = not chunk.anchor_s <= now.ros_s + _MAX_LEAD_S
         of_last_episode = early and now.steady_s - self._episode_s < _MAX_LEAD_S
         if not self.permit.armed or self._gap or not self._seated or of_last_episode or outdated:
             return
-        is_path = chunk.names == BASE_POSE
-        plan, what = (self._tracker, "a path") if is_path else (self._timeline, "a chunk")
+        what = "a path" if chunk.names == BASE_POSE else "a chunk"
         try:
             if early:
                 raise RefusedError(
                     f"it is stamped {chunk.anchor_s:.1f} at ROS time {now.ros_s:.1f}"
                 )
-            accepted = plan.accept(chunk, now.ros_s)
+            accepted = self.motion.accept(chunk, now.ros_s)
         except RefusedError as error:
             self.refuse(what, str(error))
             return
         self.counts["chunks" if accepted else "late_chunks"] += 1
         if accepted:
-            if plan is not self._plan:
-                self._plan.cancel()
-                self._plan = plan
             self.permit.note_chunk()
-            self._target = None
             self._engage()
-            self._report_clamp(what, plan.clamped, now)
+            self._report_clamp(what, self.motion.plan.clamped, now)
 
     def teleop_joints(self, names: Sequence[str], positions: Sequence[float], now: Now) -> None:
         try:
@@ -176,22 +150,9 @@ class Guard:
         except RefusedError as error:
             self.refuse("teleop", str(error))
             return
-        if not self._take_over(now):
-            return
-        wanted = dict(zip(columns, positions, strict=True))
-        target = self._aim(wanted, teleop=True)
-        clamped = [n for n, c in zip(names, columns, strict=True) if target[c] != wanted[c]]
-        self._report_clamp("teleop", clamped, now)
-
-    def _aim(self, positions: Mapping[int, float], *, teleop: bool) -> list[float]:
-        """Send some joints to a target. Teleop's earlier targets for the others stand."""
-        target = np.full(len(self._joints.position), np.nan)
-        if self._target is not None and self._target_is_teleop:
-            target[:] = self._target
-        target[list(positions)] = list(positions.values())
-        within: list[float] = self._joints.clip(target).tolist()
-        self._target, self._target_is_teleop = within, teleop
-        return within
+        if self._take_over(now):
+            beyond = self.motion.aim(dict(zip(columns, positions, strict=True)), teleop=True)
+            self._report_clamp("teleop", [self.profile.joints[c].name for c in beyond], now)
 
     def teleop_twist(self, twist: Sequence[float], now: Now) -> None:
         """`twist` is vx, vy and wz."""
@@ -203,9 +164,7 @@ class Guard:
             self.refuse("teleop", str(error))
             return
         if self._take_over(now):
-            self._teleop_twist = np.array(twist, dtype=float)
-            self._twist_expiry_s = now.steady_s + self.profile.teleop_timeout_s
-            beyond = np.flatnonzero(np.abs(self._teleop_twist) > self._base.max_velocity)
+            beyond = self.motion.drive(twist, now.steady_s + self.profile.teleop_timeout_s)
             self._report_clamp("teleop", [BASE_VELOCITY[axis] for axis in beyond], now)
 
     def refuse(self, what: str, problem: str) -> None:
@@ -222,9 +181,9 @@ class Guard:
         self._last = now
         if elapsed_s > 5 * period_s:
             self.permit.excuse(elapsed_s)
-            self._stalled_s = now.steady_s if self._plan.active else self._stalled_s
+            self._stalled_s = now.steady_s if self.motion.plan.active else self._stalled_s
             has_run = self.permit.armed and self.permit.has_run
-            if elapsed_s >= MAX_GAP_S and (has_run or self._teleop_active(now)):
+            if elapsed_s >= MAX_GAP_S and (has_run or self.motion.is_teleop(now)):
                 self.stop(f"the guard was frozen for {elapsed_s:.0f} s")
         measured = self._following.measured()
         if sensor_fault and not self._commands_joints:
@@ -232,38 +191,25 @@ class Guard:
             self._seated = False
         self.sensor_fault = sensor_fault or self._seat(measured)
         self._gap = self.permit.gap(self.sensor_fault, now.steady_s)
-        if self._plan.active and (self._gap or not self.permit.armed):
-            self._plan.cancel()
+        if self.motion.plan.active and (self._gap or not self.permit.armed):
+            self.motion.plan.cancel()
             self._fresh_after_s = now.ros_s
         if self.sensor_fault:
-            if self._teleop_active(now):
+            if self.motion.is_teleop(now):
                 self.stop(f"teleop was stopped ({self.sensor_fault})")
         elif measured is not None and self._engaged:
             self._check_following(measured, now)
         if elapsed_s > 1e-6:
             # After a stall of the guard, the command goes on from where it was and does not leap.
-            self._move(now, min(elapsed_s, 3 * period_s))
+            self.motion.advance(now, min(elapsed_s, 3 * period_s))
+            if lost := self.motion.tracker.lost:
+                self.stop(lost)
         self.state = self._describe(now)
         sends_joints = self._commands_joints and self._seated and self.profile.joints
         return Output(
-            np.array(self._joints.position) if sends_joints else None,
-            self._base.velocity if self._engaged and self.profile.base else None,
+            np.array(self.motion.joints.position) if sends_joints else None,
+            self.motion.base.velocity if self._engaged and self.profile.base else None,
         )
-
-    def preview(self, now: Now, ahead_s: float) -> Iterator[tuple[float, Vector, Vector]]:
-        """Times, positions and velocities for going on for `ahead_s` and then braking to rest."""
-        joints, time_s = copy.copy(self._joints), 0.0
-        while time_s < ahead_s or any(joints.velocity):
-            time_s += _PREVIEW_STEP_S
-            if time_s > ahead_s:
-                joints.brake(_PREVIEW_STEP_S)
-            else:
-                self._steer(joints, now.ros_s + time_s * now.pace, now.pace, _PREVIEW_STEP_S)
-            yield time_s, np.array(joints.position), np.array(joints.velocity)
-
-    @property
-    def at_rest(self) -> bool:
-        return not (any(self._joints.velocity) or self._base.velocity.any())
 
     @property
     def warning(self) -> str:
@@ -274,8 +220,8 @@ class Guard:
     def _check_leap(self, now: Now) -> None:
         """The robot has not run the time that the clock skipped, so plans from before are void."""
         passed_s = (now.steady_s - self._last.steady_s) * max(now.pace, self._last.pace)
-        if self._plan.active and now.ros_s - self._last.ros_s > passed_s + _LEAP_S:
-            self._plan.cancel()
+        if self.motion.plan.active and now.ros_s - self._last.ros_s > passed_s + _LEAP_S:
+            self.motion.plan.cancel()
             self._fresh_after_s, self._leap_s = now.ros_s, now.steady_s
 
     def _seat(self, measured: list[float] | None) -> str | None:
@@ -289,57 +235,35 @@ class Guard:
             return problem
         last, self._remembered = self._remembered, None
         fits = last is not None and not self._following.far(last, measured)
-        self._joints.seat(last if last is not None and fits else measured)
+        self.motion.joints.seat(last if last is not None and fits else measured)
         self._seated = True
         return None
 
     def _check_following(self, measured: list[float], now: Now) -> None:
-        command = self._joints.position
-        if self._following.stalled(command, measured, self._base.velocity.tolist(), now.steady_s):
+        command = self.motion.joints.position
+        if self._following.stalled(
+            command, measured, self.motion.base.velocity.tolist(), now.steady_s
+        ):
             self._warn("commands flow and nothing moves", now)
         lost = self._following.lost(command, measured, now.steady_s)
         if not lost or self._reseated:
             return
         self.stop(lost)
-        if self.at_rest and not self._following.implausible(measured):
+        if self.motion.at_rest and not self._following.implausible(measured):
             far = self._following.far(command, measured)
-            self._aim({column: measured[column] for column in far}, teleop=False)
+            self.motion.aim({column: measured[column] for column in far}, teleop=False)
             self._reseated = True
-
-    def _steer(self, joints: JointLimiter, ros_s: float, pace: float, dt_s: float) -> None:
-        if self._plan.active:
-            joints.follow(self._plan.reference(ros_s, pace), dt_s)
-        elif self._target is not None:
-            joints.approach(self._target, dt_s)
-        else:
-            joints.brake(dt_s)
-
-    def _move(self, now: Now, dt_s: float) -> None:
-        joints, plan = self._joints, self._plan
-        self._steer(joints, now.ros_s, now.pace, dt_s)
-        if self.profile.base:
-            teleop = self._teleop_twist if now.steady_s < self._twist_expiry_s else _NO_TWIST
-            self._base.approach(plan.twist(now.ros_s) if plan.active else teleop, dt_s)
-        if self._tracker.lost:
-            self.stop(self._tracker.lost)
-        if plan.active:
-            ended = now.ros_s > plan.end_s + _CLOCK_SLACK_S
-            plan.active = not (ended and all(abs(v) < _ARRIVED for v in joints.velocity))
-        elif self._target is not None:
-            each = zip(self._target, joints.position, joints.velocity, strict=True)
-            if not any(abs(t - p) >= _ARRIVED or abs(v) * dt_s >= _ARRIVED for t, p, v in each):
-                self._target = None
 
     def _describe(self, now: Now) -> State:
         idle: Literal["waiting", "holding"] = "holding" if self._engaged else "waiting"
         if self.estop_cause:
             return State("estopped", f"{self.estop_cause}; call guard/release")
-        if self._teleop_active(now):
+        if self.motion.is_teleop(now):
             return State("running", "teleop", "teleop")
         if not self.permit.armed:
             gap = f"; {self._gap}" if self._gap and self._gap not in self.permit.cause else ""
             return State(idle, f"{self.permit.cause}{gap}; call policy/start")
-        if self._plan.active and not self._gap:
+        if self.motion.plan.active and not self._gap:
             return State("running", "dry run" if self.dry_run else "policy", "policy")
         cause = self._gap or "no chunk from the policy"
         if now.steady_s - self._episode_s < _MAX_LEAD_S:
@@ -350,15 +274,11 @@ class Guard:
             cause += " (the clock jumped ahead)"
         return State(idle, cause, "policy" if self.permit.has_run and not self._gap else "none")
 
-    def _teleop_active(self, now: Now) -> bool:
-        moving_joints = self._target is not None and self._target_is_teleop
-        return moving_joints or now.steady_s < self._twist_expiry_s
-
     def _take_over(self, now: Now) -> bool:
         if self.estop_cause:
             return False
         self.permit.disarm("teleop took over")
-        self._plan.cancel()
+        self.motion.plan.cancel()
         if self.sensor_fault or not self._seated or self.dry_run:
             self._warn(f"teleop is ignored: {self.sensor_fault or 'this is a dry run'}", now)
             return False

@@ -193,7 +193,7 @@ class GuardNode:
         repeats = 0
         while repeats < _REPEATS_AT_REST:
             self._tick()
-            repeats += self._guard.at_rest
+            repeats += self._guard.motion.at_rest
             time.sleep(self._period_s)
         self._memory.keep_command(None)
 

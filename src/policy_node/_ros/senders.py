@@ -125,7 +125,7 @@ class _Trajectory(_TopicSender):
                 velocities=array("d", (velocity[self._columns] / pace).tobytes()),
                 time_from_start=messages.stamp(time_s * pace, Duration),
             )
-            for time_s, position, velocity in self._guard.preview(now, 2 * self._INTERVAL_S)
+            for time_s, position, velocity in self._guard.motion.preview(now, 2 * self._INTERVAL_S)
         ]
         self._publisher.publish(self._message)
 
