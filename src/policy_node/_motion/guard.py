@@ -240,10 +240,8 @@ class Guard:
         return None
 
     def _check_following(self, measured: list[float], now: Now) -> None:
-        command = self.motion.joints.position
-        if self._following.stalled(
-            command, measured, self.motion.base.velocity.tolist(), now.steady_s
-        ):
+        command, twist = self.motion.joints.position, self.motion.base.velocity.tolist()
+        if self._following.stalled(command, measured, twist, now.steady_s):
             self._warn("commands flow and nothing moves", now)
         lost = self._following.lost(command, measured, now.steady_s)
         if not lost or self._reseated:

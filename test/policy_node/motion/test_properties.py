@@ -91,7 +91,7 @@ class Storm:
             if self.position is not None:
                 velocity[:3] = (output.positions - self.position) / dt_s
             else:
-                velocity[:3] = self.velocity[:3] = self.guard._joints.velocity
+                velocity[:3] = self.velocity[:3] = self.guard.motion.joints.velocity
             self.robot = self.position = output.positions
             self.nearest = min(self.nearest, 2 - np.abs(output.positions[:2]).max())
         if output.twist is not None:
