@@ -15,14 +15,13 @@ from policy_sim.contract import EpisodeSpec, Simulator, SimulatorObservation
 from policy_sim.ros._cameras import Cameras
 from policy_sim.ros._commands import Commands
 from policy_sim.ros._episodes import Episodes
+from policy_sim.ros._pace import Pace
 from policy_sim.ros._referee import Referee
+from policy_sim.ros._rivals import refuse_rivals
 from policy_sim.ros._state import State
 
 # Before and after the clock restarts, so that no message is taken for the other episode's.
 _SILENCE_S = 0.1
-# Beyond this, simulated time falls behind.
-_MAX_CATCH_UP_STEPS = 3
-_MAX_TICK_S = 0.02
 
 
 class Engine:
@@ -30,16 +29,17 @@ class Engine:
         self, node: Node, simulator: Simulator, profile: Profile, seeds: range, report: Path | None
     ) -> None:
         """An empty range of `seeds` runs from its start until interrupted."""
-        self._node, self._simulator = node, simulator
+        self._simulator = simulator
         self._period_s, self._seed = simulator.control_period_s, seeds.start
         self._referee = Referee(len(seeds), round(simulator.time_limit_s / self._period_s))
         self._commands = Commands(node, profile, self._referee.hear_command)
         self._state = State(node, simulator, profile)
         self._cameras = Cameras(node, profile)
         self._episodes = Episodes(node, self._referee, self._period_s, report)
+        self._pace = Pace(self._period_s)
+        refuse_rivals(node, self._state.own_topics, "choose another namespace")
         self._reset()
-        steady_timer(node, min(self._period_s, _MAX_TICK_S), self._tick)
-        steady_timer(node, 0.1, self._refuse_rivals)
+        steady_timer(node, self._pace.tick_s, self._tick)
 
     def close(self) -> None:
         try:
@@ -52,19 +52,18 @@ class Engine:
         self._referee.begin(self._seed)
         self._seed += 1
         self._steps: int | None = None
-        self._due_s = time.monotonic() + _SILENCE_S
+        self._pace.wait_until(time.monotonic() + _SILENCE_S)
 
     def _tick(self) -> None:
         now_s = time.monotonic()
-        if now_s < self._due_s:
+        if not (owed := self._pace.take(now_s)):
             return
         try:
             if self._steps is None:
-                self._steps, self._due_s = 0, now_s + _SILENCE_S
+                self._steps = 0
+                self._pace.wait_until(now_s + _SILENCE_S)
                 self._state.publish_clock(0.0)
             else:
-                owed = min(1 + int((now_s - self._due_s) / self._period_s), _MAX_CATCH_UP_STEPS)
-                self._due_s = max(self._due_s + owed * self._period_s, now_s - self._period_s)
                 self._advance(self._steps, owed)
         except (Finished, PolicyNodeError):
             raise
@@ -101,12 +100,3 @@ class Engine:
         stamp = messages.stamp(time_s)
         self._state.publish(stamp, observation)
         self._cameras.publish(stamp, observation)
-
-    def _refuse_rivals(self) -> None:
-        for topic in self._state.own_topics:
-            if self._node.count_publishers(topic) > 1:
-                raise PolicyNodeError(
-                    f"another robot publishes {topic}, and the simulator's commands would move "
-                    "it. Stop it, or choose another namespace or ROS_DOMAIN_ID",
-                    Failure.RUNTIME,
-                )

@@ -167,7 +167,7 @@ def test_it_stops_when_another_robot_appears(graph):
     first(graph, Clock, "/clock")
     graph.node.create_publisher(JointState, "/joint_states", 1)
     assert process.wait() != 0
-    assert "/test publishes /joint_states" in process.output
+    assert "publishes /joint_states (/test)" in process.output
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ from policy_node._ros.runner import steady_timer
 from policy_node.errors import PolicyNodeError
 from policy_sim.contract import EpisodeSpec, SimulatorObservation
 from policy_sim.ros._episodes import Episodes
+from policy_sim.ros._pace import Pace
 from policy_sim.ros._referee import Referee
+from policy_sim.ros._rivals import refuse_rivals
 
 from .. import spectator
 from ..cameras import Views
@@ -24,13 +26,11 @@ from ..g2 import G2
 from ..worker import Worker
 from . import camera
 from .commands import Commands
-from .rivals import refuse_rivals
 from .state import StatePublisher
 from .transforms import TransformPublisher
 
 _SILENCE_S = 0.1  # after a reset, for the subscribers' queues to drain
 _DEAF_S = 0.15  # after the silence, for commands of the last episode that are still in flight
-_MAX_CATCH_UP_STEPS = 3  # beyond this, simulated time falls behind, as Genie Sim's does
 
 
 class Engine:
@@ -66,9 +66,10 @@ class Engine:
         self._commands = Commands(node, simulator.scene, self._referee.hear_command)
         self._episodes = Episodes(node, self._referee, self._period_s, report)
         node.create_service(ResetSimulation, "reset_simulation", self._on_reset)
-        refuse_rivals(node, self._state.exclusive_topics)
+        refuse_rivals(node, self._state.exclusive_topics, "attach to it with sim:=geniesim")
+        self._pace = Pace(self._period_s)
         self._reset()
-        steady_timer(node, self._period_s, self._tick)
+        steady_timer(node, self._pace.tick_s, self._tick)
 
     def close(self) -> None:
         with ExitStack() as closing:
@@ -85,20 +86,19 @@ class Engine:
         self._commands.ignore_for(_SILENCE_S + _DEAF_S)
         self._time_s: float | None = None
         self._stepped_s = self._picture_due_s = self._frame_due_s = time.monotonic()
-        self._due_s = self._stepped_s + _SILENCE_S
+        self._pace.wait_until(self._stepped_s + _SILENCE_S)
 
     def _tick(self) -> None:
         now_s = time.monotonic()
-        if now_s < self._due_s - self._period_s / 2:
+        if not (owed := self._pace.take(now_s)):
             return
         if self._time_s is None:
-            self._time_s, self._due_s = 0.0, now_s + self._period_s
+            self._time_s = 0.0
+            self._pace.wait_until(now_s + self._period_s)
             self._commands.ignore_for(_DEAF_S)
             self._publish(self._time_s, self._observation, 1.0)
             self._stepped_s = now_s
             return
-        owed = min(1 + round((now_s - self._due_s) / self._period_s), _MAX_CATCH_UP_STEPS)
-        self._due_s = max(self._due_s + owed * self._period_s, now_s - 5 * self._period_s)
         for _ in range(owed):
             transition = self._simulator.step(self._commands.take())
             self._time_s += self._period_s

@@ -11,7 +11,7 @@ _UNNAMED = "_NODE_NAME_UNKNOWN_"
 _POLLS_FOR_A_NAME = 5  # discovery brings a publisher before its node's name
 
 
-def refuse_rivals(node: Node, topics: Sequence[str]) -> None:
+def refuse_rivals(node: Node, topics: Sequence[str], instead: str) -> None:
     """End the node when one of the topics that it publishes gains another publisher."""
     unnamed_polls = 0
 
@@ -30,9 +30,9 @@ def refuse_rivals(node: Node, topics: Sequence[str]) -> None:
             unnamed_polls += 1
             if named or unnamed_polls > _POLLS_FOR_A_NAME:
                 raise PolicyNodeError(
-                    f"another robot appeared beside the stand-in: {', '.join(named) or 'a node'} "
-                    f"publishes {topic}. Stop it, attach to it with sim:=geniesim, or use "
-                    "another ROS_DOMAIN_ID.",
+                    f"another robot publishes {topic} ({', '.join(named) or 'a node'}), and the "
+                    f"simulator's commands would move it. Stop it, {instead}, or use another "
+                    "ROS_DOMAIN_ID",
                     Failure.RUNTIME,
                 )
 
