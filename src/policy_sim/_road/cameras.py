@@ -1,6 +1,5 @@
 """Pictures of a flat world: each pixel below the horizon looks up its spot on the ground."""
 
-from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import cv2
@@ -75,23 +74,3 @@ class Camera:
         lower = picture[-len(ground) :]
         cv2.add(lower, cv2.multiply(coloured(ground), clear, scale=1 / 255), lower)
         return picture
-
-
-class Views(Mapping[str, NDArray[np.uint8]]):
-    """Only what is read is drawn."""
-
-    def __init__(self, cameras: Mapping[str, Camera], world: World, pose: Rows, dark: bool) -> None:
-        self._cameras, self._world, self._pose, self._dark = cameras, world, pose, dark
-
-    def __getitem__(self, name: str) -> NDArray[np.uint8]:
-        picture = self._cameras[name].render(self._world, self._pose)
-        return np.zeros_like(picture) if self._dark else picture
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._cameras
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._cameras)
-
-    def __len__(self) -> int:
-        return len(self._cameras)

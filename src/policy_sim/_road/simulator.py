@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from policy_node._planar import to_base, to_odometry
 from policy_node.profile import BASE_POSE, BASE_VELOCITY
-from policy_sim._road.cameras import Camera, Views, coloured
+from policy_sim._road.cameras import Camera, coloured
 from policy_sim._road.options import RIG, Options
 from policy_sim._road.world import GRASS, HALF_WIDTH_M, PIXELS_PER_M, STEP_M, Rows, World
+from policy_sim._views import LazyViews
 from policy_sim.contract import ControlCommand, ControlTransition, EpisodeSpec, SimulatorObservation
 
 FRONT = "camera_front_wide_120fov"
@@ -123,11 +124,16 @@ class Road:
         pass
 
     def _observe(self) -> SimulatorObservation:
-        car = self._car
+        car, world = self._car, self.world
         x, y, yaw = car.pose
+
+        def draw(name: str) -> NDArray[np.uint8]:
+            picture = self.cameras[name].render(world, car.pose)
+            return np.zeros_like(picture) if self._options.blackout else picture
+
         return SimulatorObservation(
-            Views(self.cameras, self.world, car.pose, self._options.blackout),
+            LazyViews(self.cameras, draw),
             np.array([x, y, math.remainder(yaw, math.tau), car.speed, 0.0, car.turn_rate]),
-            route=to_base(self.world.ahead(self._route, self._place), car.pose),
+            route=to_base(world.ahead(self._route, self._place), car.pose),
             calibrations=self._calibrations,
         )
