@@ -66,14 +66,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--fresh", action="store_true", help="discard an unfinished run")
 
 
-def _options(pairs: list[str]) -> dict[str, str]:
+def _options(pairs: list[str], flag: str = "--sim-option") -> dict[str, str]:
     options: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not (key and equals):
-            raise PolicyNodeError(f"--sim-option takes KEY=VALUE, not '{pair}'")
+            raise PolicyNodeError(f"{flag} takes KEY=VALUE, not '{pair}'")
         if key in options:
-            raise PolicyNodeError(f"--sim-option {key} is given twice")
+            raise PolicyNodeError(f"{flag} {key} is given twice")
         options[key] = value
     return options
 

@@ -61,11 +61,7 @@ def run(arguments: Namespace) -> int:
 
     given = {key: value for key, value in vars(arguments).items() if key in Options.model_fields}
     flags = {"sim_options": "--sim-option", "settings": "--set", "train_args": "--train-arg"}
-    for key, flag in flags.items():
-        try:
-            given[key] = _options(given[key])
-        except PolicyNodeError as error:
-            raise PolicyNodeError(str(error).replace("--sim-option", flag, 1)) from None
+    given |= {key: _options(given[key], flag) for key, flag in flags.items()}
     options = validate(Options, given, "the options")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
