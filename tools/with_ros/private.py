@@ -73,8 +73,9 @@ def jazzy_stage(folder: Path, python: Path) -> Stage:
             _unpack(wheel, folder)
         # As pip would. Where bytecode is not written, every node would compile these again.
         run(python, "-W", "ignore", "-m", "compileall", "-q", folder / "rclpy")
-        # colcon warns about a prefix that has no set-up script.
-        (folder / "local_setup.sh").touch()
+        # colcon, and each workspace's setup.bash, warn about a prefix that has no set-up script.
+        for shell in ("sh", "bash"):
+            (folder / f"local_setup.{shell}").touch()
 
     return Stage("ROS 2 Jazzy", folder, build, WHEEL)
 
