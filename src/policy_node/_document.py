@@ -15,6 +15,7 @@ from policy_node.errors import PolicyNodeError
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 16
 MAX_VALUES = 50_000
+_MAX_LETTERS = 1_000_000
 
 
 def _known_version(version: int) -> int:
@@ -74,6 +75,10 @@ class _Loader(yaml.SafeLoader):
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise yaml.YAMLError(f"nested more than {MAX_DEPTH} levels deep")
+        # PyYAML's readers for the other tags assume that the value suits them.
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
+            raise yaml.YAMLError(f"line {event.start_mark.line + 1}: remove the tag, or quote it")
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node
@@ -90,24 +95,31 @@ for _tag, _pattern in {
 
 
 def _check_tree(root: yaml.Node) -> None:
-    """Refuse repeated keys, and aliases that expand without end."""
-    pending = [root]
+    """Refuse repeated keys, and aliases that expand past the limits."""
+    pending, letters = [(root, 1)], 0
     for _ in range(MAX_VALUES):
         if not pending:
             return
-        node = pending.pop()
-        if isinstance(node, yaml.SequenceNode):
-            pending += node.value
-        elif isinstance(node, yaml.MappingNode):
+        node, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            raise yaml.YAMLError(f"nested more than {MAX_DEPTH} levels deep")
+        if isinstance(node, yaml.ScalarNode):
+            letters += len(node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            pending += [(item, depth + 1) for item in node.value]
+        else:
             lines: dict[str, int] = {}
             for key, value in node.value:
-                name, line = str(key.value), key.start_mark.line + 1
+                name, line = key.value, key.start_mark.line + 1
                 if not isinstance(key, yaml.ScalarNode):
                     raise yaml.YAMLError(f"line {line}: a key must be a plain name")
                 if name in lines:
                     raise yaml.YAMLError(f"key '{name}' is repeated (lines {lines[name]}, {line})")
                 lines[name] = line
-                pending.append(value)
+                letters += len(name)
+                pending.append((value, depth + 1))
+        if letters > _MAX_LETTERS:
+            raise yaml.YAMLError(f"its aliases expand to over {_MAX_LETTERS:,} characters")
         if len(pending) > MAX_VALUES:
             break
     raise yaml.YAMLError(f"more than {MAX_VALUES} values")

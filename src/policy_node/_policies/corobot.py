@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from policy_node import _document
 from policy_node._remote import g2
 from policy_node._remote.client import RemotePolicy
-from policy_node._remote.codec import ProtocolError, field, numbers
+from policy_node._remote.codec import ProtocolError, field, is_set, numbers
 from policy_node.errors import PolicyNodeError
 from policy_node.manifest import Manifest
 from policy_node.policy import Observation
@@ -107,15 +107,15 @@ class CorobotPolicy(RemotePolicy):
         return {"method": "infer", "params": params}
 
     def _actions(self, reply: Mapping[str, Any], observation: Observation) -> NDArray[Any]:
-        if error := str(reply.get("error") or ""):
-            sent = ", ".join(observation.images)
+        if is_set(reply.get("error")):
+            error, sent = str(reply["error"]), ", ".join(observation.images)
             raise ProtocolError(f"the server reports: {error[-300:]} (it was sent [{sent}])")
         if "result" not in reply:
             raise ProtocolError(
                 "the reply has no 'result'; if it is an openpi server, use openpi://"
             )
         given = _rows(reply)
-        if reply["result"].get("hist_frame_interval") and not self._warned_of_history:
+        if is_set(reply["result"].get("hist_frame_interval")) and not self._warned_of_history:
             self._warned_of_history = True
             _log.warning("%s asks for past head pictures, and is sent none", self.source)
         # A waist that the reply leaves out keeps its target: following the state would let it sag.

@@ -1,5 +1,6 @@
 """Frames are msgpack maps, which may hold arrays in openpi's form. Only data is ever decoded."""
 
+import math
 import re
 from collections.abc import Mapping, Sized
 from typing import Any
@@ -77,6 +78,8 @@ def field(message: Any, *path: str) -> Any:
 def numbers(message: Any, *path: str) -> NDArray[np.float64]:
     """A field that is an array or nested lists of numbers. Raises `ProtocolError`."""
     value = field(message, *path)
+    if _size(value) > _MAX_VALUES:
+        raise ProtocolError(f"'{'.'.join(path)}' has more than {_MAX_VALUES:,} values")
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "fiu":
             return value.astype(np.float64)
@@ -89,6 +92,22 @@ def numbers(message: Any, *path: str) -> NDArray[np.float64]:
             if all(type(item) in (int, float) for item in items.ravel()):
                 return items.astype(np.float64)
     raise ProtocolError(f"'{'.'.join(path)}' is not an array of numbers")
+
+
+def is_set(value: Any) -> bool:
+    """Python's truth, which an array lacks."""
+    return value.size > 0 if isinstance(value, np.ndarray) else bool(value)
+
+
+def _size(value: Any) -> int:
+    """With the numbers in arrays, which `unpack` does not count since pictures are arrays too."""
+    size, pending = 0, [value]
+    while pending:
+        if isinstance(item := pending.pop(), list):
+            pending += item
+        else:
+            size += math.prod(max(side, 1) for side in getattr(item, "shape", ()))
+    return size
 
 
 def _from_array(array: NDArray[Any]) -> dict[bytes, Any]:

@@ -16,6 +16,9 @@ from policy_node.policy import Policy
 from policy_node.profile import BASE_VELOCITY, Profile
 from policy_node.session import Session, answer
 
+# Beyond any joint or odometry. A far larger number would reach the model as infinity.
+_ABSURD = 1e9
+
 
 class Conversation(ABC):
     """Making one raises `PolicyNodeError` if the protocol cannot carry this policy."""
@@ -78,6 +81,7 @@ def read_state(request: Any, path: Sequence[str], names: Sequence[str]) -> dict[
             f"'{key}' has shape {values.shape}, and must hold {len(names)} values: "
             f"{', '.join(names)}"
         )
-    for index in np.flatnonzero(~np.isfinite(values))[:1]:
-        raise ProtocolError(f"'{key}' is not finite for {names[index]}")
+    for index in np.flatnonzero(~(np.abs(values) < _ABSURD))[:1]:
+        problem = f"{values[index]:g}" if np.isfinite(values[index]) else "not finite"
+        raise ProtocolError(f"'{key}' is {problem} for {names[index]}")
     return dict(zip(names, values.tolist(), strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 from policy_node import _document
 from policy_node._observe.frames import CompressedFrame, MalformedError
 from policy_node._remote import g2
-from policy_node._remote.codec import ProtocolError, field
+from policy_node._remote.codec import ProtocolError, field, is_set
 from policy_node._serve.conversation import Conversation, read_state
 from policy_node.errors import PolicyNodeError
 from policy_node.manifest import Manifest
@@ -70,7 +70,7 @@ class CorobotConversation(Conversation):
         if episode != self._episode:
             self.session.reset()
         # The benchmark has no reset message, and may give the next episode the same index.
-        self._episode = None if params.get("episode_done") else episode
+        self._episode = None if is_set(params.get("episode_done")) else episode
         columns = self._plan(policy, pictures, state, params.get("prompt"), g2.RATE_HZ)
         return {"result": self._result(state, columns, robot)}
 

@@ -1,5 +1,7 @@
 """Our client, before a server written for Genie Sim's benchmark."""
 
+import socket
+
 import cv2
 import numpy as np
 import pytest
@@ -70,6 +72,7 @@ def test_a_waist_that_the_reply_leaves_out_keeps_its_target(serve):
     ("reply", "cause"),
     [
         ({"error": "no hand_left"}, r"reports: no hand_left \(it was sent \[head\]\)"),
+        ({"error": np.array([4, 2])}, r"reports: \[4 2\]"),
         ({"result": None}, "'result.left_arm' is missing"),
         (result(left_arm={"kind": "EEF_ABS", "values": []}), "left_arm is of kind EEF_ABS"),
         (result(right_arm={"values": [[0] * 6] * 3}), r"right_arm has shape \(3, 6\)"),
@@ -80,6 +83,14 @@ def test_a_waist_that_the_reply_leaves_out_keeps_its_target(serve):
 def test_a_bad_reply_is_refused_by_name(serve, reply, cause):
     with pytest.raises(PolicyNodeError, match=cause):
         Client(serve(lambda _: reply, "corobot").address, G2).ask(STATE, head=RED)
+
+
+def test_a_server_that_dies_during_a_request_is_named(serve):
+    server = serve(
+        lambda _: server.connections[-1].socket.shutdown(socket.SHUT_RDWR) or [], "corobot"
+    )
+    with pytest.raises(PolicyNodeError, match=f"{server.address}: the connection was lost"):
+        Client(server.address, G2).ask(STATE, head=RED)
 
 
 def test_an_openpi_server_is_recognised(serve):

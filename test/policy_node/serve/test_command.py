@@ -104,6 +104,16 @@ def test_each_connection_is_one_session(peer):
     assert replies[0]["server_timing"]["infer_ms"] > 0
 
 
+def test_a_client_that_crashes_during_its_request_costs_the_next_one_nothing(server, peer):
+    busy = server.folder / "busy"
+    with connect(server.url, additional_headers=KEY) as client:
+        client.send(codec.packb(REQUEST | {"prompt": "wait"}))
+        wait_for(busy.exists)
+        client.socket.shutdown(socket.SHUT_RDWR)
+    busy.unlink()
+    assert peer().infer(REQUEST)["actions"].tolist() == [[1, 1, 0]] * 4
+
+
 def test_healthz_answers_during_inference_and_needs_no_key(server):
     busy = server.folder / "busy"
     with connect(server.url, additional_headers=KEY) as client:

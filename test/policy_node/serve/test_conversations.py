@@ -119,6 +119,7 @@ def test_a_chunk_is_resampled_to_the_benchmarks_rate(mode, steps):
         (infer(robot_type="G2_90d"), "unknown robot_type 'G2_90d'.*G2_omnipicker"),
         (infer(arms=range(7)), "must hold 14 values"),
         (infer(grippers=(0, np.nan)), "not finite for idx71"),
+        (infer(arms=[1e300] * 14), r"is 1e\+300 for idx21"),
         (infer(images={}), "'images.head' is missing"),
         (infer(images={"head": {"image_data": b"GIF"}}), "camera head: .*neither JPEG"),
         (infer(images={"head": {"image_data": RED_JPEG[:700]}}), "camera head: cannot decode"),
