@@ -121,7 +121,7 @@ def test_it_makes_sense_of_routes_that_are_short_late_or_missing(policy, route, 
 def test_a_manifest_that_does_not_fit_the_weights_is_refused():
     source = find_policy("road_follow", PROFILE)
     views = (source.manifest.cameras[0].model_copy(update={"width": 96}),)
-    with pytest.raises(PolicyNodeError, match="no road network for 96x48"):
+    with pytest.raises(PolicyNodeError, match="does not match its manifest"):
         replace(source, manifest=source.manifest.model_copy(update={"cameras": views})).load("cpu")
 
 
