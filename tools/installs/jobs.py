@@ -1,0 +1,89 @@
+"""What must work after an install."""
+
+import json
+import socket
+import subprocess
+import time
+from http.client import HTTPConnection
+from pathlib import PurePath
+
+from installs.machine import CheckFailed, Shell
+from with_ros.main import ROOT
+
+
+def _committed(folder: str) -> list[PurePath]:
+    command = ["git", "ls-tree", "--name-only", "HEAD", f"{folder}/"]
+    return [*map(PurePath, subprocess.check_output(command, cwd=ROOT, text=True).splitlines())]
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _fetch(port: int, path: str, server: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + 120
+    while server.poll() is None and time.monotonic() < deadline:
+        try:
+            connection = HTTPConnection("127.0.0.1", port, timeout=30)
+            connection.request("GET", path)
+            response = connection.getresponse()
+        except ConnectionError:
+            time.sleep(0.2)
+            continue
+        if response.status == 200 and response.read():
+            return
+        break
+    raise CheckFailed(f"{path} was not served")
+
+
+def _check_bundled(listed: str) -> None:
+    names = {line.split()[0] for line in listed.splitlines() if line.startswith("  ")}
+    for kind in ("policies", "presets", "manifests", "profiles"):
+        if missing := {path.stem for path in _committed(f"config/{kind}")} - names:
+            raise CheckFailed(f"`list` lacks {', '.join(missing)}")
+
+
+def _check_success(shell: Shell) -> None:
+    if json.loads((shell.folder / "report.json").read_text())["success_rate"] != 1:
+        raise CheckFailed("the episode did not succeed")
+
+
+def main_job(shell: Shell) -> None:
+    port = _free_port()
+    words = ["episodes:=1", "report:=report.json", f"rosbridge_port:={port}", "hal_port:=0"]
+    with shell.start("ros2", "launch", "policy_node", "geniesim.launch.py", *words) as launch:
+        for name in ("", *(path.name for path in _committed("src/hal_bridge/static"))):
+            _fetch(port, f"/{name}", launch)
+    _check_success(shell)
+
+
+def with_ros(shell: Shell) -> None:
+    _check_bundled(shell.run("ros2", "policy", "list"))
+    for path in _committed("launch"):
+        shell.run("ros2", "launch", "policy_node", path.name, "--show-args")
+    main_job(shell)
+
+
+def without_ros(shell: Shell) -> None:
+    shell.run("python", "-c", "import rclpy", expect=1)
+    _check_bundled(shell.run("policyctl", "list"))
+    if "unavailable:" in shell.run("policyctl", "--help"):
+        raise CheckFailed("a verb cannot be imported")
+    rollout = ["policyctl", "rollout", "--episodes=1", "--report=report.json", "--html=report.html"]
+    shell.run(*rollout, "--sim=road", "--policy=road_follow")
+    _check_success(shell)
+    shell.run(*rollout, "--sim=g2_pick_place", "--policy=g2_pick_place")
+    _check_success(shell)
+
+    port, short = _free_port(), ["--sim=g2_pick_place", "--sim-option=time_limit_s=1"]
+    serve = ["policyctl", "serve", "--protocol=openpi", "--policy=g2_pick_place", f"--port={port}"]
+    with shell.start(*serve) as server:
+        _fetch(port, "/healthz", server)
+        shell.run(*rollout, *short, f"--policy=openpi://127.0.0.1:{port}")
+        server.terminate()
+
+    tiny = ["--set=samples=20", "--set=encoder_steps=2", "--set=steps=8", "--max-iterations=1"]
+    # So little training misses the target, which is exit code 3, and still leaves a checkpoint.
+    shell.run("policyctl", "train", "--run=run", "--episodes=1", *short, *tiny, expect=3)
+    shell.run(*rollout, *short, "--policy=run/best")
