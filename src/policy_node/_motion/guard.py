@@ -54,7 +54,9 @@ class Guard:
         self.sensor_fault: str | None = "no measurement yet"
         self._gap: str | None = self.sensor_fault
         self._fresh_after_s = -math.inf
-        self._episode_s = self._leap_s = self._stalled_s = -math.inf
+        self._episode_s = -math.inf
+        self._upset = -math.inf, ""
+        """When time last misbehaved, and how. It explains a hold that follows."""
         self._warning, self._warning_expiry_s = "", -math.inf
         self._last = Now(math.inf, 0.0)
 
@@ -109,6 +111,7 @@ class Guard:
             self.motion.base.velocity = np.zeros(3)
         self._commands_joints = self._seated = False
         self._fresh_after_s, self._episode_s = -math.inf, now.steady_s
+        self._upset = now.steady_s, "the clock ran backwards, which starts an episode"
 
     def lose_driver(self) -> None:
         """The robot's driver has left. Its successor gets the old command only if it still fits."""
@@ -181,7 +184,8 @@ class Guard:
         self._last = now
         if elapsed_s > 5 * period_s:
             self.permit.excuse(elapsed_s)
-            self._stalled_s = now.steady_s if self.motion.plan.active else self._stalled_s
+            if self.motion.plan.active:
+                self._upset = now.steady_s, "the guard itself stalled"
             has_run = self.permit.armed and self.permit.has_run
             if elapsed_s >= MAX_GAP_S and (has_run or self.motion.is_teleop(now)):
                 self.stop(f"the guard was frozen for {elapsed_s:.0f} s")
@@ -222,7 +226,7 @@ class Guard:
         passed_s = (now.steady_s - self._last.steady_s) * max(now.pace, self._last.pace)
         if self.motion.plan.active and now.ros_s - self._last.ros_s > passed_s + _LEAP_S:
             self.motion.plan.cancel()
-            self._fresh_after_s, self._leap_s = now.ros_s, now.steady_s
+            self._fresh_after_s, self._upset = now.ros_s, (now.steady_s, "the clock jumped ahead")
 
     def _seat(self, measured: list[float] | None) -> str | None:
         """Until joints are commanded, keep the command on the robot. Returns what prevents it."""
@@ -264,12 +268,8 @@ class Guard:
         if self.motion.plan.active and not self._gap:
             return State("running", "dry run" if self.dry_run else "policy", "policy")
         cause = self._gap or "no chunk from the policy"
-        if now.steady_s - self._episode_s < _MAX_LEAD_S:
-            cause += " (the clock ran backwards, which starts an episode)"
-        elif now.steady_s - self._stalled_s < _MAX_LEAD_S:
-            cause += " (the guard itself stalled)"
-        elif now.steady_s - self._leap_s < _MAX_LEAD_S:
-            cause += " (the clock jumped ahead)"
+        if now.steady_s - self._upset[0] < _MAX_LEAD_S:
+            cause += f" ({self._upset[1]})"
         return State(idle, cause, "policy" if self.permit.has_run and not self._gap else "none")
 
     def _take_over(self, now: Now) -> bool:
