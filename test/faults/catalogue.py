@@ -56,6 +56,12 @@ def all_lost(loop, topic):
     return _silence(topic)
 
 
+@fault("lost")
+def camera_lost_for_long(loop):
+    loop.tampering["camera"] = lambda _: []
+    return Expected("camera: stale", 5.3, latches=True)
+
+
 @fault("lost", *SENSORS, "heartbeat")
 def some_lost(loop, topic):
     loop.tampering[topic] = lambda data: [(0, data)] * (loop.ticks % 8 < 2)
@@ -168,7 +174,7 @@ def simulator_changes_pace(loop, _):
 @fault("clock")
 def guard_stalls(loop):
     loop.guard_runs = False
-    return Expected("the guard itself stalled", None, loop.random.random())
+    return Expected("the guard itself stalled", None, loop.random.uniform(0.1, 1))
 
 
 @fault("clock")

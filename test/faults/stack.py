@@ -1,6 +1,7 @@
 """The real launch with every process that it can have, on a light simulator."""
 
 import json
+import logging
 import re
 import socket
 import sys
@@ -17,6 +18,8 @@ DRIVE = {
     "rosbridge": json.dumps({"op": "publish", "topic": "cmd_vel", "msg": {"linear": {"x": 0.3}}}),
 }
 """A frame that drives the base, by protocol."""
+# The library logs a traceback when its socket is cut under it.
+_QUIET = logging.Logger("client", logging.CRITICAL)
 _ROBOT = samples.patient(samples.MOBILE | {"clock": {"topic": "/clock"}})
 # The simulator lags when the machine is busy.
 _JOINTS = [joint | {"max_tracking_error": 4, "max_jump": 4} for joint in _ROBOT["joints"]]
@@ -56,7 +59,7 @@ class Stack:
 @contextmanager
 def client(url, abrupt):
     """A WebSocket. If `abrupt`, it ends with half a frame, as when its process is killed."""
-    with connect(url, proxy=None, max_size=None, max_queue=None, close_timeout=1) as connection:
+    with connect(url, proxy=None, max_queue=None, close_timeout=1, logger=_QUIET) as connection:
         yield connection
         if abrupt:
             connection.socket.sendall(b"\x82\xfe\x10\0\0\0\0\0half")

@@ -184,7 +184,7 @@ class Guard:
         self._last = now
         if elapsed_s > 5 * period_s:
             self.permit.excuse(elapsed_s)
-            if self.motion.plan.active:
+            if self.motion.plan.active and elapsed_s > CLOCK_SLACK_S:
                 self._upset = now.steady_s, "the guard itself stalled"
             has_run = self.permit.armed and self.permit.has_run
             if elapsed_s >= MAX_GAP_S and (has_run or self.motion.is_teleop(now)):
