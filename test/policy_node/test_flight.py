@@ -19,7 +19,7 @@ from bench import Bench
 from graph import LATCHED, wait_for
 from policy_node import _mcap, _plugins
 from policy_node._cli.main import main
-from policy_node._flight import store, wire
+from policy_node._flight import reading, store, wire
 from policy_node._flight.causes import Causes
 from policy_node._motion.guard import Now
 from policy_node._motion.permit import Health
@@ -226,12 +226,19 @@ def test_the_same_policy_gets_the_same_inputs(record, replay, monkeypatch, chang
     state = [{"name": "j1", "unit": "degrees"}, "j2"]
     got = watch(monkeypatch, "scripted")
     model = samples.MODEL | {"cameras": [view | changes], "history": 2, "state": state}
-    found = replay(record(manifest=model), "--policy", "same")
+    model["history_period_s"] = 1
+    found = replay(file := record(manifest=model), "--policy", "same")
     assert (found["comparison"]["compared"], found["comparison"]["differing"]) == (3, 0)
     assert found["notes"] == []
     assert got[1].executed.size
     for live, again in zip(got[:3], got[3:6], strict=True):
         np.testing.assert_equal(vars(again), vars(live))
+    # A picture is sent once, so the second observation needs the first's.
+    assert len({id(p) for i in reading.read(file).inferences for _, p in i.pictures["eye"]}) == 3
+    del record.entries[1]
+    found = replay(save(record.entries), "--policy", "same")
+    assert (found["comparison"]["compared"], found["comparison"]["differing"]) == (1, 0)
+    assert "1 of the observations are left out" in found["notes"][0]
 
 
 def test_a_driving_policy_gets_its_frames_route_and_memory(record, replay, monkeypatch):

@@ -59,4 +59,3 @@ def test_it_explains_faults_and_never_stands_in_the_way(graph, attach):
     assert replay.wait() == 0
     found = json.loads(replay.output)["comparison"]
     assert found["compared"] > found["differing"] == 0
-    assert "out of memory" in found["observations"][-1]["error"]

@@ -32,8 +32,8 @@ class Inference:
     at_s: float
     """When it observed."""
     facts: dict[str, Any]
-    pictures: dict[str, list[RawFrame | CompressedFrame]]
-    """By the manifest's keys, oldest first. Empty if they were too large to keep."""
+    pictures: dict[str, list[tuple[float, RawFrame | CompressedFrame | None]]]
+    """By the manifest's keys, oldest first, with ROS times. None is one that the file lacks."""
     answer: Chunk | None
 
 
@@ -103,7 +103,7 @@ def _fill(flight: Flight, messages: Any) -> None:
         wire.IMAGE: CameraSensor(Camera(topic="seen", type="Image")),
         wire.COMPRESSED: CameraSensor(Camera(topic="seen", type="CompressedImage")),
     }
-    pictures: dict[str, list[RawFrame | CompressedFrame]] = {}
+    pictures: dict[str, RawFrame | CompressedFrame] = {}
     silences = [cause for cause in flight.causes if cause[1].startswith(SILENT)]
     for schema, channel, record in messages:
         topic, kind, at_s = channel.topic[1:], schema.name, (record.log_time - zero_ns) / 1e9
@@ -122,10 +122,9 @@ def _fill(flight: Flight, messages: Any) -> None:
             frame = cameras[kind].push(record.data, 0)
             if not frame:
                 raise ValueError(cameras[kind].fault(0))
-            pictures.setdefault(message.header.frame_id, []).append(frame)
+            pictures[message.header.frame_id] = frame
         elif topic == wire.INFERENCE:
             flight.inferences.append(_inference(unpack(message.data.tobytes()), pictures, at_s))
-            pictures = {}
         elif topic == wire.SETUP:
             flight.setup = json.loads(message.data)
             flight.setup_id = zlib.crc32(message.data.encode())
@@ -150,4 +149,8 @@ def _inference(facts: dict[str, Any], pictures: Any, at_s: float) -> Inference:
     )
     if answer and np.shape(answer.values) != (len(answer.times_s), len(answer.names)):
         raise ValueError("an answer has the wrong shape")
-    return Inference(at_s - facts["age_s"], facts, pictures, answer)
+    seen = {
+        key: [(time_s, pictures.get(serial)) for time_s, serial in frames]
+        for key, frames in facts["frames"].items()
+    }
+    return Inference(at_s - facts["age_s"], facts, seen, answer)

@@ -112,7 +112,7 @@ def page(flight: Flight, rerun: Rerun | None, summary: dict[str, Any]) -> str:
                 "at_s": each.at_s,
                 "took_s": each.facts["age_s"],
                 "text": [each.facts[key] for key in ("task", "note", "error")],
-                "pictures": {key: _thumbnail(seen[-1]) for key, seen in each.pictures.items()},
+                "pictures": {key: _thumbnail(seen[-1][1]) for key, seen in each.pictures.items()},
                 "answered": _curves(each, each.answer),
                 "rerun": _curves(each, again.get(id(each))),
             }
@@ -136,8 +136,10 @@ def _curves(inference: Inference, chunk: Chunk | str | None) -> dict[str, Any]:
     return {name: _points(np.column_stack([times_s, row]).tolist()) for name, row in columns}
 
 
-def _thumbnail(frame: RawFrame | CompressedFrame) -> str:
-    """Empty for a picture that cannot be decoded, which may be the very fault."""
+def _thumbnail(frame: RawFrame | CompressedFrame | None) -> str:
+    """Empty for a picture that is missing or cannot be decoded."""
+    if not frame:
+        return ""
     try:
         if isinstance(frame, RawFrame) and LAYOUTS[frame.encoding][0] == "depth":
             view = View(key="", width=frame.width, height=frame.height, channels="depth")

@@ -71,12 +71,12 @@ def rerun(flight: Flight, name: str, manifest: str | None, device: str) -> Rerun
     usable = [
         each
         for each in flight.inferences
-        if each.facts["setup"] == flight.setup_id and (each.pictures or not asker.views)
+        if each.facts["setup"] == flight.setup_id and asker.has_pictures(each)
     ]
     if skipped := len(flight.inferences) - len(usable):
         result.notes.append(
-            f"{skipped} observations are left out: their pictures were too large to keep, or they "
-            "belong to an earlier policy"
+            f"{skipped} of the observations are left out: the file lacks some of their pictures, "
+            "or they belong to an earlier policy"
         )
     policy = source.load(device)
     memory: dict[str, Any] = {}
@@ -134,14 +134,18 @@ class _Asker:
         if new.history > 1 and spacing != (had._ages_s[-new.history :], old.history_stride):
             notes.append("its history is the recorded one, which has another length or spacing")
 
+    def has_pictures(self, inference: Inference) -> bool:
+        needed = (self._history(inference.pictures[old.key]) for old, _ in self.views.values())
+        return all(seen for history in needed for _, seen in history)
+
     def ask(self, policy: Policy, inference: Inference, memory: dict[str, Any]) -> Chunk | str:
         facts = inference.facts
         try:
             frames: dict[str, list[Frame]] = {}
             images: dict[str, NDArray[Any]] = {}
             for key, (old, view) in self.views.items():
-                timed = zip(facts["frames"][old.source], inference.pictures[old.key], strict=True)
-                frames[key] = self._history([Frame(old.source, *each) for each in timed])
+                timed = self._history(inference.pictures[old.key])
+                frames[key] = [Frame(old.source, at_s, seen) for at_s, seen in timed if seen]
                 if not view.untouched:
                     images[key] = np.stack([frame.prepared(view) for frame in frames[key]])
             driving = self._driving(facts["driving"], frames) if self._session.navigates else None

@@ -3,6 +3,7 @@
 `policy/inference` is a std_msgs/UInt8MultiArray that holds other messages, each with a dimension
 that gives its topic, type and size: the pictures, oldest first, and then the facts as msgpack.
 In a file they stand apart, at one log time, so that any viewer shows the pictures.
+A picture travels once, with a serial number as its frame_id, by which the facts name it.
 """
 
 import struct
@@ -19,6 +20,8 @@ IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 
 type Pieces = list[bytes | memoryview]
 """A serialised message, not yet joined."""
+type Part = tuple[str, str, Pieces]
+"""A topic, a type and a message."""
 
 
 def picture(frame: RawFrame | CompressedFrame, time_s: float, frame_id: str) -> tuple[str, Pieces]:
@@ -38,8 +41,7 @@ def octets(data: bytes) -> Pieces:
     return [PREAMBLE, struct.pack("<III", 0, 0, len(data)), data]
 
 
-def bundle(parts: Sequence[tuple[str, str, Pieces]]) -> bytes:
-    """`parts` are topics, types and messages."""
+def bundle(parts: Sequence[Part]) -> bytes:
     head, body = [PREAMBLE, struct.pack("<I", len(parts))], []
     for topic, kind, pieces in parts:
         head += [text(f"{topic} {kind}"), struct.pack("<II", sum(map(len, pieces)), 0)]

@@ -1,5 +1,6 @@
 """What the model saw and answered, published after its chunk, and only while somebody listens."""
 
+import itertools
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from std_msgs.msg import String, UInt8MultiArray
 from policy_node import _resources
 from policy_node._flight import wire
 from policy_node._motion.guard import Now
+from policy_node._observe.frame import Frame
 from policy_node._observe.frames import CompressedFrame, RawFrame
 from policy_node._remote.codec import pack
 from policy_node._ros.runner import LATCHED
@@ -49,6 +51,9 @@ class Seen:
         self._asked: tuple[Request, Now] | None = None
         self._memory: object = None
         self._index = 0
+        self._sent: dict[tuple[str, Frame], str] = {}
+        # Unlike those of a policy that ran before.
+        self._serials = itertools.count(time.time_ns())
         self._logger = node.get_logger()
         self._describe()
 
@@ -93,19 +98,28 @@ class Seen:
         self._setup_id = zlib.crc32(text.encode())
         self._setup.publish(String(data=text))
 
+    def _new_pictures(self, request: Request, observation: Observation) -> list[wire.Part]:
+        """Those that the last inference did not carry. The newest have first claim to the room."""
+        manifest, earlier, self._sent = self._session.manifest, self._sent, {}
+        prepared, parts, room = dict(observation.images), [], _MAX_PICTURE_BYTES
+        for age, view in itertools.product(reversed(range(manifest.history)), manifest.cameras):
+            frame = request._frames[view.source][age]
+            seen = frame._picture if view.untouched else _raw(prepared[view.key][age], view)
+            assert isinstance(seen, RawFrame | CompressedFrame)
+            if (key := (view.key, frame)) in earlier:
+                self._sent[key] = earlier[key]
+            elif key not in self._sent and len(seen.data) <= room:
+                room -= len(seen.data)
+                self._sent[key] = str(next(self._serials))
+                kind, pieces = wire.picture(seen, frame.time_s, self._sent[key])
+                topic = _topic(view.key) + "/compressed" * (kind == wire.COMPRESSED)
+                parts.append((topic, kind, pieces))
+        return parts[::-1]
+
     def _inference(
         self, request: Request, asked: Now, observation: Observation, result: object
     ) -> bytes:
-        parts, size = [], 0
-        for view in self._session.manifest.cameras:
-            prepared = None if view.untouched else observation.images[view.key]
-            for age, frame in enumerate(request._frames[view.source]):
-                seen = frame._picture if prepared is None else _raw(prepared[age], view)
-                assert isinstance(seen, RawFrame | CompressedFrame)
-                kind, pieces = wire.picture(seen, frame.time_s, view.key)
-                topic = _topic(view.key) + "/compressed" * (kind == wire.COMPRESSED)
-                parts.append((topic, kind, pieces))
-                size += len(seen.data)
+        parts, views = self._new_pictures(request, observation), self._session.manifest.cameras
         facts: dict[str, Any] = {
             "setup": self._setup_id,
             "index": self._index,
@@ -115,7 +129,13 @@ class Seen:
             "task": observation.task,
             "states": request._states,
             "executed": request._executed,
-            "frames": {name: [f.time_s for f in fs] for name, fs in request._frames.items()},
+            "frames": {
+                view.key: [
+                    (frame.time_s, self._sent.get((view.key, frame)))
+                    for frame in request._frames[view.source]
+                ]
+                for view in views
+            },
             "answer": vars(result) if isinstance(result, Chunk) else None,
             "note": str(request.notes.get("reasoning_text", "")),
             "error": "" if isinstance(result, Chunk) else str(result) or repr(result),
@@ -130,7 +150,6 @@ class Seen:
         # A file's name in an error may be no valid Unicode.
         for key in ("task", "note", "error"):
             facts[key] = facts[key].encode(errors="replace").decode()
-        parts = parts if size <= _MAX_PICTURE_BYTES else []
         return wire.bundle([*parts, (wire.INFERENCE, wire.BYTES, wire.octets(pack(facts)))])
 
 
