@@ -1,6 +1,5 @@
 """Which device a torch model runs on."""
 
-import gc
 import logging
 import re
 
@@ -16,12 +15,7 @@ def check_name(device: str) -> None:
 
 def torch_device(device: str) -> str:
     """`auto` takes CUDA where there is one. Asking for CUDA without it warns and gives the CPU."""
-    # The import makes objects that all stay, and looking among them for garbage slows a launch.
-    gc.disable()
-    try:
-        import torch
-    finally:
-        gc.enable()
+    import torch
 
     if device == "cpu" or not torch.cuda.is_available():
         if device.startswith("cuda"):

@@ -22,9 +22,10 @@ _LUMA = {"r": 0.299, "g": 0.587, "b": 0.114, "a": 0.0}
 def upload(arrays: Sequence[NDArray[Any]], device: str) -> Tensor:
     """The arrays, stacked. The copy to a GPU goes on while the caller decodes the next picture."""
     # torch pools pinned buffers, and hands one out again only when its copy has ended.
-    shape, dtype = (len(arrays), *arrays[0].shape), getattr(torch, arrays[0].dtype.name)
+    shape, dtype = (len(arrays), *arrays[0].shape), getattr(torch, arrays[0].dtype.type.__name__)
     staged = torch.empty(shape, dtype=dtype, pin_memory=device != "cpu")
-    np.stack(arrays, out=staged.numpy())
+    for row, array in zip(staged.numpy(), arrays, strict=True):
+        row[...] = array
     return staged.to(device, non_blocking=True)
 
 
@@ -72,7 +73,8 @@ def _suits_device(sides: list[tuple[int, int]], view: View) -> bool:
 def _weights(old: int, new: int, filter_name: Any, device: str) -> Tensor:
     """(new, old). torch's own filters differ from OpenCV's, so the CPU scales an identity."""
     view = View(key="", width=old, height=new, filter=filter_name, channels="depth")
-    return torch.tensor(images.prepare(np.eye(old, dtype=np.float32), view)[..., 0], device=device)
+    identity = images.Pixels(np.eye(old, dtype=np.float32), "depth")
+    return torch.tensor(images.finish(identity, view)[..., 0], device=device)
 
 
 @lru_cache

@@ -43,6 +43,11 @@ class TorchExportPolicy(TorchPolicy):
         inputs = [declared(name) for name in names.user_inputs]
         self._signature = Signature(path, inputs, declared(names.user_outputs[0]), manifest)
         self._structure = program.call_spec
+        if manifest.precision != "default":
+            # Export pins the type that went into each `.float()`, and autocast changes it.
+            pin = torch.ops.aten._assert_tensor_metadata.default
+            for node in program.graph.find_nodes(op="call_function", target=pin):
+                program.graph.erase_node(node)
         self._module = move_to_device_pass(program, device).module()
         self.compile(self._module)
 

@@ -57,6 +57,8 @@ class NetworkPolicy(TorchPolicy):
         """(batch, height, width, channels), from 0 to 255."""
         import torch
 
+        if not self.resizes_on_device:
+            return self.upload([observation.images[key][-1] for observation in batch]).float()
         return torch.stack([self.pictures(observation, key)[-1] for observation in batch]).float()
 
 

@@ -22,7 +22,7 @@ class Chunks(torch.nn.Module):
         self.head = torch.nn.Linear(3 * 4 * 6 + 2, 10)
 
     def forward(self, state, front):
-        return self.head(torch.cat([front.flatten(1), state], 1)).reshape(-1, 5, 2)
+        return self.head(torch.cat([front.flatten(1), state], 1)).float().reshape(-1, 5, 2)
 
 
 class OneStep(torch.nn.Module):
