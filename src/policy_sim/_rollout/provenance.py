@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import re
 import sys
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -15,8 +16,7 @@ from policy_sim._rollout.settings import Settings
 from policy_sim._rollout.worker import Worker
 from policy_sim.loading import _paths
 
-# Both search every installed package.
-_owners, _version = cache(metadata.packages_distributions), cache(metadata.version)
+_TOP_LEVEL_MODULE = re.compile(r"^(\w+)(?:/|\.[\w.-]*(?:py|so),)", re.MULTILINE)
 
 
 def checkpoint_hash(source: str, outputs: Collection[Path] = ()) -> str | None:
@@ -99,8 +99,27 @@ def identity(settings: Settings, described: dict[str, Any]) -> dict[str, Any]:
 
 def versions() -> dict[str, str]:
     """Python's, ours, and that of each package that this process has imported."""
-    owners = _owners()
-    modules = {*sys.modules, "torch", "onnxruntime", "lerobot"}  # which workers may import alone
-    names = {"policy_node", *(name for module in modules for name in owners.get(module, ()))}
-    found = {name: _version(name) for name in sorted(filter(None, names), key=str.lower)}
-    return {"python": platform.python_version(), "machine": platform.machine(), **found}
+    # Workers may import these alone.
+    modules = {*sys.modules, "torch", "onnxruntime", "lerobot"}
+    used = [_name_and_version(each) for each, own in _packages() if not own.isdisjoint(modules)]
+    # Of two copies of a package, the first on the path is the one in use.
+    found = dict(reversed(used)) | {"policy_node": metadata.version("policy_node")}
+    ordered = {name: found[name] for name in sorted(filter(None, found), key=str.lower)}
+    return {"python": platform.python_version(), "machine": platform.machine(), **ordered}
+
+
+@cache
+def _packages() -> list[tuple[metadata.Distribution, set[str]]]:
+    """With their modules. `packages_distributions` takes a second, as it visits every file."""
+
+    def modules(package: metadata.Distribution) -> set[str]:
+        declared = (package.read_text("top_level.txt") or "").split()
+        return set(declared or _TOP_LEVEL_MODULE.findall(package.read_text("RECORD") or ""))
+
+    return [(package, modules(package)) for package in metadata.distributions()]
+
+
+@cache
+def _name_and_version(package: metadata.Distribution) -> tuple[str, str]:
+    fields = package.metadata
+    return fields.get("Name", ""), fields.get("Version", "")
