@@ -58,35 +58,47 @@ def jpeg(seed, quality=95):
 
 
 @contextlib.contextmanager
-def bridge(folder, index, row):
-    """Start the node, and yield its RPCs by name."""
+def bridge(index, row, rollouts=1):
+    """Start the node and its rollouts, and yield its RPCs by name, with its `pid`."""
+    folder = Path((scratch := tempfile.TemporaryDirectory()).name)
+    (package := folder / "null_driver-0.dist-info").mkdir()
+    (package / "METADATA").write_text("Metadata-Version: 2.1\nName: null_driver\nVersion: 0\n")
+    entry = "[policy_node.policies]\nnull_driver = alpasim_step:NullPolicy\n"
+    (package / "entry_points.txt").write_text(entry)
     cameras = [{"key": name, "width": 480, "height": 270} | ROWS[row] for name in CAMERAS]
     manifest = {"cameras": cameras, "actions": ["path/x", "path/y"], "rate_hz": 10}
     path = folder / f"{index}.yaml"
     path.write_text(yaml.safe_dump(manifest | {"options": {"pillow": row == BASELINE}}))
     command = [sys.executable, Path(__file__).parents[1] / "scripts/alpasim_bridge", "--ros-args"]
-    command += ["-r", f"__ns:=/benchmark_{index}", "-p", "alpasim_port:=0", "-p", "rollouts:=1"]
-    command += ["-p", "policy:=null_policy", "-p", f"manifest:={path}"]
+    command += ["-r", f"__ns:=/benchmark_{index}", "-p", "alpasim_port:=0"]
+    command += ["-p", "policy:=null_driver", "-p", f"manifest:={path}"]
+    command += ["-p", f"rollouts:={rollouts}"]
     paths = os.pathsep.join([str(folder), str(Path(__file__).parent), os.environ["PYTHONPATH"]])
     environment = os.environ | {"PYTHONPATH": paths}
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as node:
+    options = {"env": environment, "stderr": subprocess.PIPE, "text": True}
+    with scratch, subprocess.Popen(command, **options) as node:
         try:
             said = ""
             while not (found := re.search(r"listens on (\S+)", said)):
                 said += node.stderr.readline() or sys.exit(said)
             with grpc.insecure_channel(found[1]) as channel:
-                yield {
+                rpc = {
                     name: channel.unary_unary(
                         f"/{SERVICE}/{name}", request.SerializeToString, response.FromString
                     )
                     for name, (request, response) in METHODS.items()
                 }
+                spec = {"vehicle": {"available_cameras": [{"logical_id": n} for n in CAMERAS]}}
+                for rollout in range(rollouts):
+                    start = wire.DriveSessionRequest(session_uuid=str(rollout), rollout_spec=spec)
+                    rpc["start_session"](start)
+                yield rpc | {"pid": node.pid}
         finally:
             node.terminate()
 
 
-def step(rpc, index, pictures):
-    now_us, session = (index + 1) * 100_000, {"session_uuid": "benchmark"}
+def step(rpc, index, pictures, rollout=0):
+    now_us, session = (index + 1) * 100_000, {"session_uuid": str(rollout)}
     images = [
         wire.RolloutCameraImage(
             **session,
@@ -115,17 +127,8 @@ def main():
     parser.add_argument("--steps", type=int, default=200)
     steps = parser.parse_args().steps
     pictures = [jpeg(seed) for seed in range(len(CAMERAS))]
-    vehicle = {"available_cameras": [{"logical_id": name} for name in CAMERAS]}
-    start = wire.DriveSessionRequest(session_uuid="benchmark", rollout_spec={"vehicle": vehicle})
-    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
-        folder = Path(name)
-        (package := folder / "null_policy-0.dist-info").mkdir()
-        (package / "METADATA").write_text("Metadata-Version: 2.1\nName: null_policy\nVersion: 0\n")
-        entry = "[policy_node.policies]\nnull_policy = alpasim_step:NullPolicy\n"
-        (package / "entry_points.txt").write_text(entry)
-        bridges = [stack.enter_context(bridge(folder, *each)) for each in enumerate(ROWS)]
-        for rpc in bridges:
-            rpc["start_session"](start)
+    with contextlib.ExitStack() as stack:
+        bridges = [stack.enter_context(bridge(*each)) for each in enumerate(ROWS)]
         times = [[step(rpc, i, pictures) for rpc in bridges] for i in range(WARM_UP + steps)]
     medians, slow = np.percentile(times[WARM_UP:], [50, 95], axis=0)
     size_kb = np.mean([len(data) for data in pictures]) / 1e3

@@ -3,11 +3,13 @@
 import argparse
 import gc
 import os
+import signal
 import sys
 from pathlib import Path
 
 sys.path.extend(str(Path(__file__).resolve().parents[2] / name) for name in ("benchmarks", "test"))
 import intake
+import scaling
 import timing
 
 PARTS = {
@@ -15,6 +17,7 @@ PARTS = {
     for part in (
         *(intake.raw, intake.openpi, intake.jpeg, intake.seven),
         *(timing.latency, timing.guard, timing.stops, timing.launch),
+        scaling.scaling,
     )
 }
 
@@ -25,6 +28,8 @@ parser.add_argument("--trials", type=int, default=100, help="of each stop")
 settings = parser.parse_args()
 # A collection in this process would be charged to whatever it is timing.
 gc.disable()
+# The programs under test must be ended too.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}\n")
 print("| Work | Ours | Floor | Conventional | Target (measured) | Met |\n" + "|---" * 6 + "|")
 for name in settings.only:

@@ -14,12 +14,12 @@ import cv2
 import numpy as np
 import rclpy
 from geometry_msgs.msg import Twist, Vector3
-from null_policy import burn, mark, sway
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs import msg
 from std_msgs.msg import Empty
 
+from null_policy import burn, mark, sway
 from policy_node._observe.images import prepare
 from policy_node.manifest import load_manifest
 from policy_node.profile import load_profile

@@ -1,6 +1,7 @@
 """The floor: raw callbacks that do nothing but count, on the events executor.
 
-With `commands` it also sends a twist at 100 Hz, and a zero at once on an e-stop.
+It has our allocator settings, unless it is `plain`. With `commands` it also sends a twist at
+100 Hz, and a zero at once on an e-stop.
 """
 
 import signal
@@ -15,6 +16,8 @@ from rclpy.serialization import serialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs import msg
 from std_msgs.msg import Empty
+
+from policy_node._ros.runner import keep_frame_memory
 
 frames = 0
 
@@ -44,6 +47,8 @@ def main():
         go, stop = (serialize_message(Twist(linear=Vector3(x=x))) for x in (0.1, 0.0))
         node.create_timer(0.01, lambda: publish(go))
         node.create_subscription(Empty, "guard/estop", lambda _: publish(stop), 10, raw=True)
+    if "plain" not in sys.argv:
+        keep_frame_memory()
     signal.signal(signal.SIGUSR1, lambda *_: print(f"received {frames}", flush=True))
     print("ready", flush=True)
     executor.spin()

@@ -1,62 +1,76 @@
 """What it costs to take in observations."""
 
+import contextlib
 import time
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
-from null_policy import sway
-from rig import BASELINES, G2, Row, last_number, model, rig, robot, usage
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
+from null_policy import sway
 from policy_node._ros.messages import values_of
 from policy_server import PolicyServer
+from rig import BASELINES, G2, Row, last_number, model, rig, robot, usage
 
+PLAIN = "floor plain"
 VENDORS = {"Fast DDS": "rmw_fastrtps_cpp", "Cyclone DDS": "rmw_cyclonedds_cpp"}
 
 
 def _take_in(name, profile, manifest, seconds, **environment):
     """The CPU, and the percentage of frames received between two pauses of the cameras."""
     with rig(profile, manifest, **environment) as bench:
+        process = bench.ours()[0] if name == "ours" else bench.script(*name.split())
         reports = bench.graph.collect(DiagnosticArray, "/diagnostics")
-        process = bench.policy() if name == "ours" else bench.script(name)
 
         def counts():
             bench.toggle_cameras()
             time.sleep(1.5)
             if name == "ours":
-                cameras = [each for each in reports[-1].status if "/camera" in each.name]
-                received = sum(int(values_of(each)["received"]) for each in cameras)
+                newest = {each.name: values_of(each) for r in reports[:] for each in r.status}
+                received = sum(int(v["received"]) for k, v in newest.items() if "/camera" in k)
             else:
                 received = last_number(process, "received")
             sent = last_number(bench.sensors, "paused after")
             bench.toggle_cameras()
             return np.array([received, sent])
 
-        time.sleep(2)
+        time.sleep(1)
         before = counts()
         ((cpu, _),) = usage(seconds, process)
         received, sent = counts() - before
         return cpu, 100 * received / sent
 
 
-def _compare(profile, view, seconds, **environment):
-    results = {
-        name: _take_in(name, profile, model(profile, view), seconds, **environment)
-        for name in ("ours", *BASELINES)
-    }
-    text = {name: f"{cpu:.1f}%, {share:.1f}% of frames" for name, (cpu, share) in results.items()}
-    return {name: cpu for name, (cpu, _) in results.items()}, results["ours"][1], text
+def _figures(cpu, shares=None):
+    text = {name: f"{value:.1f}%" for name, value in cpu.items()}
+    text["floor"] += f" (plain: {text[PLAIN]})"
+    lossy = {name: share for name, share in (shares or {}).items() if share < 100}
+    return text | {name: f"{text[name]}, {share:.1f}% of frames" for name, share in lossy.items()}
+
+
+def _compare(profile, views, seconds, **environment):
+    """For each view: CPU by contender, our share of the frames, and the table's figures."""
+
+    def measure(names, view):
+        manifest = model(profile, view)
+        return {name: _take_in(name, profile, manifest, seconds, **environment) for name in names}
+
+    floors = measure(["floor", PLAIN], None)
+    for view in views:
+        results = floors | measure(["ours", "conventional"], view)
+        cpu, shares = ({name: each[i] for name, each in results.items()} for i in (0, 1))
+        yield view, cpu, shares["ours"], _figures(cpu, shares)
 
 
 def raw(settings):
+    views = [{"filter": "bilinear"}, {"filter": "area"}]
     for vendor, library in VENDORS.items():
-        for rule in ("bilinear", "area"):
-            view, environment = {"filter": rule}, {"RMW_IMPLEMENTATION": library}
-            cpu, share, text = _compare(robot(3), view, settings.seconds, **environment)
+        results = _compare(robot(3), views, settings.seconds, RMW_IMPLEMENTATION=library)
+        for view, cpu, share, text in results:
             floor, usual = (cpu["ours"] / cpu[name] for name in BASELINES)
             yield Row(
-                f"Three raw cameras, {vendor}, `{rule}`",
+                f"Three raw cameras, {vendor}, `{view['filter']}`",
                 text,
                 f"1.5 floors ({floor:.2f}), 99% of frames; aim: ¼ of conventional ({usual:.2f})",
                 floor <= 1.5 and share >= 99,
@@ -64,34 +78,29 @@ def raw(settings):
 
 
 def openpi(settings):
-    def reply(_):
-        return {"actions": sway(time.time(), 50, len(G2["joints"]))}
-
+    """Its chunks have 50 steps, as pi0's do. The conventional node answers itself."""
     view = {"resize": "pad", "filter": "pillow_bilinear"}
     manifest, cpu = model(G2, view, replan_steps=25, steps=50), {}
-    for name in BASELINES:
+    for name, words in (
+        ("floor", "floor"),
+        (PLAIN, PLAIN),
+        ("conventional", "conventional commands"),
+    ):
         with rig(G2, manifest) as bench:
-            process = bench.script(name, *["commands"] * (name != "floor"))
-            ((cpu[name], _),) = usage(settings.seconds, process)
-    server = PolicyServer(reply)
-    try:
-        with rig(G2, manifest) as bench:
-            nodes = bench.ours(policy=server.address, manifest=None)
-            used = usage(settings.seconds, *nodes)
-    finally:
-        server.close()
+            ((cpu[name], _),) = usage(settings.seconds, bench.script(*words.split()))
+    server = PolicyServer(lambda _: {"actions": sway(time.time(), 50, len(G2["joints"]))})
+    with contextlib.closing(server), rig(G2, manifest) as bench:
+        used = usage(settings.seconds, *bench.ours(policy=server.address, manifest=None))
     for node, (share, _) in zip(("policy", "guard"), used, strict=True):
-        text = {name: f"{value:.1f}%" for name, value in (cpu | {"ours": share}).items()}
-        ratio = share / cpu["floor"]
+        text, ratio = _figures(cpu | {"ours": share}), share / cpu["floor"]
         yield Row(f"G2 and openpi: `{node}`", text, f"1.5 floors ({ratio:.2f})", ratio <= 1.5)
 
 
 def jpeg(settings):
-    for reduced in (True, False):
-        view = {"reduced_jpeg": reduced, "filter": "bilinear"}
-        cpu, _, text = _compare(robot(3, "CompressedImage"), view, settings.seconds)
+    views = [{"reduced_jpeg": reduced, "filter": "bilinear"} for reduced in (True, False)]
+    for view, cpu, _, text in _compare(robot(3, "CompressedImage"), views, settings.seconds):
         ratio = cpu["ours"] / cpu["conventional"]
-        work = "Three JPEG cameras" + ", `reduced_jpeg`" * reduced
+        work = "Three JPEG cameras" + ", `reduced_jpeg`" * view["reduced_jpeg"]
         yield Row(work, text, f"⅓ of conventional ({ratio:.2f})", ratio <= 1 / 3)
 
 
@@ -103,7 +112,7 @@ def seven(settings):
         ("ours", JointTrajectory, "policy/joint_trajectory"),
     ):
         with rig(profile, manifest) as bench:
-            bench.policy() if name == "ours" else bench.script(name)
+            bench.ours() if name == "ours" else bench.script(name)
             time.sleep(2)
             answers = bench.stamps(kind, topic)
             time.sleep(settings.seconds)

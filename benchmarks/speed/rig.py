@@ -80,7 +80,8 @@ class Rig:
         return process
 
     def ours(self, **parameters):
-        """The policy and the guard, once they move the robot."""
+        """The policy and the guard, once they move the robot. A recorder listens, as by default."""
+        self.node("flight_recorder", folder=self.graph.folder)
         policy, guard = self.policy(**parameters), self.node("guard")
         self.graph.wait_for_state("running")
         return policy, guard

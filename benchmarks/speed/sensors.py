@@ -10,13 +10,13 @@ import time
 from array import array
 
 import rclpy
-from alpasim_step import jpeg
 from rclpy.experimental import EventsExecutor
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image, JointState
 
+from alpasim_step import jpeg
 from policy_node._ros.messages import stamp
 from policy_node.profile import load_profile
 
