@@ -48,6 +48,8 @@ class PolicySource:
         except Exception as error:
             failure = Failure.IMPORT if isinstance(error, ImportError) else Failure.BACKEND
             cause = f"{type(error).__name__}: {error!s:.1000}".strip()
+            # torch.compile ends its errors with advice for torch's own developers.
+            cause = cause.partition("\n\nSet TORCH")[0]
             raise PolicyNodeError(
                 f"cannot {step} {self.source}: {cause}{advice}", failure
             ) from error

@@ -73,7 +73,7 @@ class Sampler(Policy):
 
     def infer(self, batch):
         if self.source == "broken":
-            raise RuntimeError("no compiler")
+            raise RuntimeError("no compiler\n\nSet TORCHDYNAMO_VERBOSE=1")
         self.asked += tuple(batch)
         batch[0].memory["noise"] = draw()
         return [np.ones((4, 2))]
@@ -112,7 +112,7 @@ def test_only_a_policy_that_asks_for_it_is_warmed_up():
 
 def test_a_failed_warm_up_names_the_setting():
     with pytest.raises(
-        PolicyNodeError, match=r"warm up .* no compiler.* without compile"
+        PolicyNodeError, match=r"warm up .* no compiler\. Try it without compile"
     ) as raised:
         PolicySource(WarmSampler, "broken", samples.manifest(compile=True)).load("cpu")
     assert raised.value.failure == Failure.BACKEND
