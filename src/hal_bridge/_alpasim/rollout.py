@@ -14,7 +14,7 @@ from hal_bridge._alpasim import plans
 from hal_bridge._alpasim.cameras import read_cameras, read_frame
 from hal_bridge._alpasim.ego import MAX_POSES, EgoState, read_states
 from hal_bridge._alpasim.refusal import Refusal, at_most, checked_time, quoted
-from hal_bridge._alpasim.roles import Driver, Proposal, Watcher
+from hal_bridge._alpasim.roles import Driver, Pilot, Proposal, Watcher
 from policy_node._observe.frames import CompressedFrame
 from policy_node.driving import to_odometry
 from policy_node.errors import PolicyNodeError
@@ -140,6 +140,8 @@ class Rollout:
         # A drive that is under way must not show up in the namespace's next rollout.
         self.watcher = Watcher()
         self._pilot.close()
+        # The two refer to each other, which would keep their frames until a full collection.
+        self._pilot = Pilot()
 
     def _present(self, now_us: int) -> EgoState:
         if self._ego is None or abs(now_us - self._ego.time_us) > MAX_AGE_US:

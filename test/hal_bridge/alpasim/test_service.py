@@ -1,8 +1,10 @@
 """The gRPC service, without ROS."""
 
+import gc
 import math
 import pickle
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -351,6 +353,16 @@ def test_the_lowest_free_namespace_is_taken_and_abandoned_sessions_expire(serve)
     with refused(StatusCode.NOT_FOUND, "expired"):
         second.step()
     assert not bridge.car().start().step().cause
+
+
+def test_a_closed_rollout_is_freed_without_a_collection(serve, request):
+    bridge = serve()
+    car = bridge.car().start().step()
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    rollout = weakref.ref(bridge.service.rollouts[car.id])
+    car.close()
+    wait_for(lambda: rollout() is None)
 
 
 def test_a_port_in_use_is_not_shared(serve):
