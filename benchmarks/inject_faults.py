@@ -26,6 +26,9 @@ def main():
         except AssertionError as error:
             print(f"FAILED with --seed {seed}: {error}", flush=True)
             failures += 1
+        except KeyboardInterrupt:
+            print(f"Interrupted: these are the seeds before {seed}.")
+            break
         for family, count in trials.counts.items():
             counts[family] += count
         reached = np.maximum(reached, trials.reached)

@@ -106,7 +106,7 @@ class PolicySide(Side):
         if chunk and loop.manifest.drives:
             loop.send("plan", serialize_message(messages.path(chunk, *self.observed)))
         elif chunk:
-            loop.send("plan", serialize_message(messages.trajectory(chunk)))
+            loop.send("plan", messages.trajectory(chunk))
 
 
 class GuardSide(Side):
@@ -164,7 +164,7 @@ class Loop:
         self.tampering = {}
         """By topic, a function from a message to (delay, message) pairs."""
         self.inference_s, self.pace, self.model.spoil = 0.04, 1.0, None
-        self.policy_runs = self.guard_runs = self.obeys = True
+        self.policy_runs = self.guard_runs = True
 
     @property
     def delayed(self):
@@ -201,7 +201,7 @@ class Loop:
         output = guard.tick(self.guard.now(), self.guard.fault())
         if self.policy_runs:
             self.policy.planner.follow_guard(guard.permit.armed, guard.permit.epoch)
-        if output.positions is not None and self.obeys:
+        if output.positions is not None:
             self.joints = np.array(output.positions).tolist()
         if output.twist is not None:
             (x, y, yaw), (vx, _, wz) = self.pose, np.multiply(output.twist, dt_s * self.pace)

@@ -1,5 +1,6 @@
 """A light simulator in a process of its own: an ideal arm, a G2's steering, and a clock from 0."""
 
+import sys
 import time
 from array import array
 
@@ -14,7 +15,7 @@ from policy_node._ros.messages import stamp
 
 rclpy.init()
 node, started_s = rclpy.create_node("simulator"), time.monotonic()
-positions = dict.fromkeys(("j1", "j2", "grip", *STEERING), 0.0)
+positions = dict.fromkeys(("j1", "j2", "grip", *STEERING), 0.0) | {"j1": float(sys.argv[1])}
 clock, joints = Clock(), JointState(name=list(positions))
 image = Image(encoding="rgb8", width=64, height=48, step=192, data=array("B", [99] * 9216))
 messages = {"clock": clock, "joint_states": joints, "odom": Odometry(), "camera": image}
@@ -28,7 +29,10 @@ def publish():
 
 
 def obey(command):
-    positions.update(zip(command.name, command.position, strict=True))
+    targets = dict(zip(command.name, command.position, strict=True))
+    # The guard may send a new simulator the old one's command, until it has heard the new clock.
+    if abs(targets["j1"] - positions["j1"]) < 1:
+        positions.update(targets)
 
 
 node.create_subscription(JointState, "joint_command", obey, 1)

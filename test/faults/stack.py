@@ -45,8 +45,9 @@ class Stack:
         self.graph.wait_for_state("running: policy")
         return self
 
-    def start_simulator(self):
-        self.simulator = self.graph.start(sys.executable, Path(__file__).with_name("simulator.py"))
+    def start_simulator(self, j1=0.0):
+        script = Path(__file__).with_name("simulator.py")
+        self.simulator = self.graph.start(sys.executable, script, j1)
 
     def run_policy(self):
         def running():

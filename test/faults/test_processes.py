@@ -105,6 +105,8 @@ def test_the_policy_runs_while_the_others_are_frozen_and_they_come_back_once_kil
     for name in names:
         stack.launch.wait_for_output(f"{name} died, and is started again")
     wait_for(lambda: stack.launch.output.count("rosbridge: ws") == 2)
+    # A bridge that dies just after the guard has found it again reads as an e-stop.
+    stack.graph.call("guard/release")
     stack.wheels.clear()
     with client(stack.urls["hal"], abrupt=False) as connection:
         drive(stack, lambda: connection.send(DRIVE["hal"]))
@@ -112,14 +114,11 @@ def test_the_policy_runs_while_the_others_are_frozen_and_they_come_back_once_kil
 
 def test_a_frozen_simulator_holds_the_robot_and_a_new_one_starts_an_episode(stack):
     stack.run_policy()
-    wait_for(lambda: stack.commands[-1].position[0] > 0.02)
     with frozen(stack.simulator.popen):
         stack.graph.wait_for_state("holding", "/joint_states: stale")
         assert comes_to_rest(stack)
     stack.run_policy()
     stack.simulator.kill()
-    stack.commands.clear()
-    stack.start_simulator()
-    # The new arm stands at zero, and the policy starts from there.
-    wait_for(lambda: any(command.position[0] < 0.01 for command in stack.commands))
+    stack.start_simulator(j1=-1.9)
+    wait_for(lambda: stack.commands[-1].position[0] < -1, stack.graph.state)
     stack.graph.wait_for_state("running: policy")

@@ -86,6 +86,14 @@ def test_jogging_and_driving_until_the_tab_loses_focus(stack, console):
     assert (teleop[-1], stack.robot.speed()) == (Twist(), 0)
 
 
+def test_a_tab_that_closes_while_driving_stops_the_base(stack, console):
+    console.keyboard.down("w")
+    wait_for(lambda: stack.robot.speed() == 0.25)
+    console.close()
+    stack.graph.wait_for_state("holding: teleop took over")
+    wait_for(lambda: stack.robot.speed() == 0)
+
+
 def test_a_lost_connection_is_obvious_and_mends(stack, console):
     bridge = stack.launch.child("hal_bridge")
     bridge.send_signal(signal.SIGSTOP)

@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path as FilePath
 
+import grpc
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
@@ -133,6 +134,28 @@ def test_rollouts_appear_in_their_namespaces(graph, connect):
     assert process.interrupt() == 0
     assert "rollout_1: stopping at step" in process.output
     assert "Traceback" not in process.output
+
+
+def test_a_lost_client_and_a_frozen_or_killed_bridge(graph, connect):
+    process, address = launch(graph, policy="cruise", deadline_ms=50_000)
+    lost, car = connect(address).start().observe(), connect(address).start().step()
+    request = lost.wire.DriveRequest(session_uuid=lost.id, time_now_us=lost.now_us)
+    call = lost.stub.drive.future(request)
+    lost.channel.close()
+    wait_for(call.done)
+    bridge = process.child("alpasim_bridge")
+    bridge.suspend()
+    wait_for(lambda: bridge.status() == "stopped")
+    with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
+        car.stub.drive(car.wire.DriveRequest(session_uuid="late"), timeout=0.2)
+    bridge.resume()
+    assert not car.step().cause
+    bridge.kill()
+    assert process.wait() != 0
+    assert "alpasim_bridge died" in process.output
+    assert "Traceback" not in process.output
+    with pytest.raises(grpc.RpcError, match="UNAVAILABLE"):
+        car.step()
 
 
 def test_a_message_is_built_only_for_a_subscriber(graph):
