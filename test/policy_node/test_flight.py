@@ -4,13 +4,14 @@ import json
 import shutil
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import simplejpeg
 from rclpy.serialization import deserialize_message, serialize_message
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_msgs.msg import String, UInt8MultiArray
 
 import cars
@@ -299,6 +300,8 @@ def test_bad_files_get_one_message(record, replay, monkeypatch, tmp_path):
         (whole[: len(whole) // 2], "cut short or damaged"),
         (whole[:300] + bytes(50) + whole[350:], "cut short or damaged"),
         ((tmp_path / "bag.mcap").read_bytes(), "no flight record"),
+        (whole.replace(b"squeezed", b"squeezer"), "cut short or damaged"),
+        (whole.replace(b'["j1"]', b'["j1"}'), "cut short or damaged"),
         (newer, "reads version 1, not '2'"),
     ]:
         Path("bad.mcap").write_bytes(content)
@@ -310,6 +313,38 @@ def test_bad_files_get_one_message(record, replay, monkeypatch, tmp_path):
     time_s, topic, kind, setup = record.entries[0]
     remote = [(time_s, topic, kind, setup.replace(b"scripted", b"a://b:10")), *record.entries[1:]]
     assert "--policy 'a://b:10'" in replay(save(remote), "--policy", "same")["error"]
+
+
+def test_a_malformed_joint_state_does_not_cost_the_record(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    good = serialize_message(JointState(name=["j1"], position=[0.5]))
+    sent = (good[:-20], good.replace(b"j1", b"\xff1"), good)
+    file = save([(time.monotonic(), "joints", "sensor_msgs/msg/JointState", it) for it in sent])
+    assert [value for _, value in reading.read(file).measured["j1"]] == [0.5]
+
+
+def test_a_policy_that_keeps_failing_is_given_up(record, replay, monkeypatch):
+    file, asked = record(tasks=("go",) * 6), []
+
+    def fail_after_one(*_):
+        asked.append(1)
+        if len(asked) > 1:
+            raise OSError("no server")
+        return np.zeros((4, 2))
+
+    monkeypatch.setattr(sys.modules["scripted"].Scripted, "_answer", fail_after_one)
+    found = replay(file, "--policy", "same")
+    assert len(found["comparison"]["observations"]) == 4
+    assert "3 failures in a row" in found["notes"][0]
+    assert "answers nothing: OSError: no server" in replay(file, "--policy", "same")["error"]
+
+
+def test_a_file_cannot_choose_a_model_that_runs_code(record, replay):
+    record()
+    time_s, topic, kind, setup = record.entries[0]
+    zipfile.ZipFile("mine.pt2", "w").close()
+    file = save([(time_s, topic, kind, setup.replace(b"scripted", b"mine.pt2")), record.entries[1]])
+    assert "If you trust it: --policy 'mine.pt2'" in replay(file, "--policy", "same")["error"]
 
 
 def test_the_page_scrubs_and_text_stays_text(record, capsys):

@@ -40,7 +40,10 @@ class Inference:
 @dataclass
 class Flight:
     path: Path
-    metadata: dict[str, str]
+    namespace: str
+    commanded: list[str]
+    squeezed: bool
+    """Whether the memory budget held less than the whole window."""
     wall_s: float = 0.0
     start_s: float = 0.0
     end_s: float = 0.0
@@ -82,9 +85,7 @@ def read(name: str) -> Flight:
             if (version := ours[0]["version"]) != wire.VERSION:
                 message = f"this policy_node reads version {wire.VERSION}, not {version!r}"
                 raise PolicyNodeError(f"{path}: {message}", Failure.ASSET)
-            flight = Flight(path, ours[0])
-            _fill(flight, reader.iter_messages(log_time_order=False))
-            return flight
+            return _flight(path, ours[0], reader.iter_messages(log_time_order=False))
     except Exception as error:
         if type(error) is PolicyNodeError:
             raise
@@ -93,8 +94,12 @@ def read(name: str) -> Flight:
         raise PolicyNodeError(f"cannot read {path}: {problem}", Failure.ASSET) from None
 
 
-def _fill(flight: Flight, messages: Any) -> None:
-    causes = json.loads(flight.metadata["causes"])
+def _flight(path: Path, metadata: dict[str, str], messages: Any) -> Flight:
+    # No checksum covers the metadata, so all of it is read here.
+    causes, commanded, squeezed = (
+        json.loads(metadata[key]) for key in ("causes", "commanded", "squeezed")
+    )
+    flight = Flight(path, metadata["namespace"], [*map(str, commanded)], bool(squeezed))
     zero_ns, types = causes[0][0], get_typestore(Stores.ROS2_JAZZY)
     flight.wall_s = zero_ns / 1e9
     flight.causes = [((time_ns - zero_ns) / 1e9, str(text)) for time_ns, text in causes]
@@ -117,7 +122,11 @@ def _fill(flight: Flight, messages: Any) -> None:
             continue
         if topic in ("diagnostics", "policy/joint_trajectory", "policy/path"):
             continue
-        message: Any = types.deserialize_cdr(record.data, kind)
+        try:
+            message: Any = types.deserialize_cdr(record.data, kind)
+        except Exception:
+            # It passed the file's checksum, so it came like this. It may be the fault itself.
+            continue
         if kind in cameras:
             frame = cameras[kind].push(record.data, 0)
             if not frame:
@@ -136,6 +145,8 @@ def _fill(flight: Flight, messages: Any) -> None:
             series = flight.sent if topic == "guard/command" else flight.measured
             for name, value in zip(message.name, message.position.tolist(), strict=False):
                 series[name].append((at_s, value))
+    flight.states += silences
+    return flight
 
 
 def _words(state: str) -> tuple[str, str]:

@@ -25,14 +25,12 @@ _MAX_POINTS = 4000
 
 
 def summary(flight: Flight, rerun: Rerun | None) -> dict[str, Any]:
-    notes = ["the memory budget held less than the whole window"] * (
-        flight.metadata["squeezed"] == "true"
-    )
+    notes = ["the memory budget held less than the whole window"] * flight.squeezed
     return {
         "schema": 1,
         "file": str(flight.path),
         "time": datetime.fromtimestamp(flight.wall_s).astimezone().isoformat(" ", "seconds"),
-        "namespace": flight.metadata["namespace"],
+        "namespace": flight.namespace,
         "cause": flight.causes[0][1],
         "policy": flight.setup.get("policy"),
         "start_s": flight.start_s,
@@ -95,7 +93,7 @@ def lines(summary: dict[str, Any]) -> Iterator[str]:
 def page(flight: Flight, rerun: Rerun | None, summary: dict[str, Any]) -> str:
     again = {id(each): answer for each, answer in (rerun.answers if rerun else ())}
     answered = [name for each in flight.inferences if each.answer for name in each.answer.names]
-    names = [*json.loads(flight.metadata["commanded"]), *answered]
+    names = [*flight.commanded, *answered]
     data = summary | {
         "states": flight.states,
         "plots": [

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from policy_node._document import validate
 from policy_node._flight.reading import Flight, Inference
+from policy_node._policies.exported import TorchExportPolicy
 from policy_node._request import Request
 from policy_node.chunk import Chunk
 from policy_node.driving import Calibration, Driving, EgoHistory, Frame
@@ -20,6 +21,9 @@ from policy_node.manifest import Manifest, View
 from policy_node.policy import Policy
 from policy_node.profile import BASE_POSE, Profile
 from policy_node.session import Session
+
+# A server that is away costs its whole timeout for each observation.
+_MAX_FAILURES = 3
 
 
 @dataclass
@@ -67,6 +71,10 @@ def rerun(flight: Flight, name: str, manifest: str | None, device: str) -> Rerun
             manifest = f"{folder}/manifest.yaml"
             Path(manifest).write_text(json.dumps(flight.setup["manifest"], ensure_ascii=False))
         source = find_policy(result.policy, profile, manifest)
+    if name == "same" and source.plugin is TorchExportPolicy:
+        raise PolicyNodeError(
+            f"a .pt2 file can run code as it loads. If you trust it: --policy {result.policy!r}"
+        )
     asker = _Asker(source, profile, recorded, flight.setup["urdf"], result.notes)
     usable = [
         each
@@ -80,18 +88,24 @@ def rerun(flight: Flight, name: str, manifest: str | None, device: str) -> Rerun
         )
     policy = source.load(device)
     memory: dict[str, Any] = {}
-    last, partial = -1, False
+    last, partial, failures = -1, False, 0
     for each in usable:
         index = each.facts["index"]
         if index <= last:
             policy.forget(memory)
             memory, last = {}, -1
-        result.answers.append((each, asker.ask(policy, each, memory)))
+        result.answers.append((each, answer := asker.ask(policy, each, memory)))
         partial, last = partial or (index != last + 1 and bool(memory)), index
+        failures = failures + bool(each.answer) if isinstance(answer, str) else 0
+        if failures == _MAX_FAILURES:
+            if all(isinstance(got, str) for _, got in result.answers):
+                raise PolicyNodeError(f"the policy answers nothing: {answer}", Failure.RUNTIME)
+            result.notes.append(f"it was not asked again after {failures} failures in a row")
+            break
     policy.forget(memory)
     if partial:
         result.notes.append("the policy keeps state, and the record lacks part of its episode")
-    for each, first in result.answers[:1]:
+    for each, first in [pair for pair in result.answers if isinstance(pair[1], Chunk)][:1]:
         again = asker.ask(policy, each, memory := {})
         policy.forget(memory)
         both = isinstance(first, Chunk) and isinstance(again, Chunk) and difference(first, again)
