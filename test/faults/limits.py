@@ -74,6 +74,13 @@ def talk(url, frames):
         return answer
 
 
+def announce(url, size):
+    """Only a frame's header: the server must refuse it without waiting for the rest."""
+    with connect(url, proxy=None) as connection:
+        connection.socket.sendall(b"\x82\xff" + struct.pack(">Q4x", size))
+        list(connection)
+
+
 def crowd(url, count):
     with ExitStack() as stack:
         for _ in range(count):
@@ -127,7 +134,7 @@ def cases(hal, served, alpasim):
         "chunk: steps": (lambda: read_chunk(cdr(0, 2**32 - 1), 0), "2000 steps"),
         "path: poses": (lambda: read_path(cdr(2**32 - 1), MAX_ROUTE_POINTS), "10000 poses"),
         "picture: pixels": (lambda: CompressedFrame(memoryview(png)), "64,000,000 pixels"),
-        "HAL: size": (lambda: hal_says(["x" * MIB]), "1009"),
+        "HAL: size": (lambda: announce(hal, 256 * 1024 + 1), "1009"),
         "HAL: nesting": (lambda: hal_says(["[" * 250_000]), "32 levels"),
         "HAL: values": (lambda: hal_says([f'{cmd[:-1]}, "a": {[0] * 80_000}}}']), "8192"),
         "HAL: rate": (lambda: hal_says([cmd] * 3000), "rate limit"),
@@ -140,7 +147,7 @@ def cases(hal, served, alpasim):
         ),
         "reply: values in an array": (lambda: reply(pack({"actions": rows})), "1,000,000"),
         "reply: nesting": (lambda: unpack(b"\xdc\x40\0" * MIB), "msgpack"),
-        "serve: size": (lambda: talk(served, [bytes(33 * MIB)]), "1009"),
+        "serve: size": (lambda: announce(served, 32 * MIB + 1), "1009"),
         "serve: values in an array": (lambda: ask(state=rows * 2), "1,000,000"),
         "serve: clients": (lambda: crowd(served, 17), "503"),
         "gRPC: picture": (lambda: call("drive", {}, b"\0", 65 * MIB), "RESOURCE_EXHAUSTED"),

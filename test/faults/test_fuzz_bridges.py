@@ -87,10 +87,10 @@ async def converse(join, sent):
         for frame in sent:
             session._receive(frame)
             await asyncio.gather(asyncio.sleep(0), *session._tasks)
-        while session.outbox.size:
-            replies.append((await session.outbox.take())[0])
     finally:
         session.close()
+    while session.outbox.size:
+        replies.append((await session.outbox.take())[0])
     return [json.loads(reply, parse_constant=pytest.fail) for reply in replies]
 
 
