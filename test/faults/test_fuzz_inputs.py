@@ -129,6 +129,7 @@ def test_documents(load, data, tmp_path):
             Session(MOBILE, load(path))
         else:
             bench = Bench(load(path))
+            bench.obeys = False
             bench.guard.estop("test")
             bench.run(0.02)
             assert np.isfinite(bench.positions).all()
