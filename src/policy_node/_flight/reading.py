@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 from mcap.reader import make_reader
-from rosbags.typesys import Stores, get_typestore
 
 from policy_node._flight import wire
 from policy_node._flight.causes import SILENT
 from policy_node._observe.camera import CameraSensor
+from policy_node._observe.cdr import MalformedError, Reader
 from policy_node._observe.frames import CompressedFrame, RawFrame
 from policy_node._observe.inputs import OdometrySensor
 from policy_node._remote.codec import printable, unpack
@@ -100,7 +100,7 @@ def _flight(path: Path, metadata: dict[str, str], messages: Any) -> Flight:
         json.loads(metadata[key]) for key in ("causes", "commanded", "squeezed")
     )
     flight = Flight(path, metadata["namespace"], [*map(str, commanded)], bool(squeezed))
-    zero_ns, types = causes[0][0], get_typestore(Stores.ROS2_JAZZY)
+    zero_ns = causes[0][0]
     flight.wall_s = zero_ns / 1e9
     flight.causes = [((time_ns - zero_ns) / 1e9, str(text)) for time_ns, text in causes]
     odometry = OdometrySensor(Input(topic="odom"))
@@ -119,34 +119,41 @@ def _flight(path: Path, metadata: dict[str, str], messages: Any) -> Flight:
             values = odometry.push(record.data, 0) or {}
             for name in values.keys() & {*BASE_POSE, *BASE_VELOCITY}:
                 flight.measured[name].append((at_s, values[name]))
-            continue
-        if topic in ("diagnostics", "policy/joint_trajectory", "policy/path"):
-            continue
-        try:
-            message: Any = types.deserialize_cdr(record.data, kind)
-        except Exception:
-            # It passed the file's checksum, so it came like this. It may be the fault itself.
-            continue
-        if kind in cameras:
+        elif kind in cameras:
             frame = cameras[kind].push(record.data, 0)
             if not frame:
                 raise ValueError(cameras[kind].fault(0))
-            pictures[message.header.frame_id] = frame
+            pictures[Reader(record.data).stamp_and_frame()[1]] = frame
         elif topic == wire.INFERENCE:
-            flight.inferences.append(_inference(unpack(message.data.tobytes()), pictures, at_s))
+            reader = Reader(record.data)
+            reader.numbers("II")  # an empty layout
+            flight.inferences.append(_inference(unpack(bytes(reader.octets())), pictures, at_s))
         elif topic == wire.SETUP:
-            flight.setup = json.loads(message.data)
-            flight.setup_id = zlib.crc32(message.data.encode())
+            text = Reader(record.data).text()
+            flight.setup, flight.setup_id = json.loads(text), zlib.crc32(text.encode())
         elif topic == "guard/state":
+            reader = Reader(record.data)
+            _level, _name, text = reader.numbers("B", 1), reader.text(), reader.text()
             # A warning may give a new figure with each observation.
-            if not flight.states or _words(flight.states[-1][1]) != _words(message.message):
-                flight.states.append((at_s, message.message))
+            if not flight.states or _words(flight.states[-1][1]) != _words(text):
+                flight.states.append((at_s, text))
         elif kind == "sensor_msgs/msg/JointState":
             series = flight.sent if topic == "guard/command" else flight.measured
-            for name, value in zip(message.name, message.position.tolist(), strict=False):
+            for name, value in _positions(record.data):
                 series[name].append((at_s, value))
     flight.states += silences
     return flight
+
+
+def _positions(data: bytes) -> list[tuple[str, float]]:
+    """None of a malformed JointState, which may be the very fault that the record is about."""
+    try:
+        reader = Reader(data)
+        reader.header()
+        names = [reader.text() for _ in range(reader.count())]
+        return list(zip(names, reader.doubles(reader.count()).tolist(), strict=False))
+    except MalformedError:
+        return []
 
 
 def _words(state: str) -> tuple[str, str]:
