@@ -3,16 +3,20 @@
 import json
 import shutil
 import sys
+import threading
 import time
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+import rclpy
 import simplejpeg
+from rclpy.experimental import EventsExecutor
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_msgs.msg import String, UInt8MultiArray
+from std_srvs.srv import Trigger
 
 import cars
 import samples
@@ -26,6 +30,7 @@ from policy_node._motion.guard import Now
 from policy_node._motion.permit import Health
 from policy_node._observe.frames import CompressedFrame, RawFrame
 from policy_node._ros import messages
+from policy_node._ros.recorder_node import RecorderNode
 from policy_node._ros.seen import Seen
 from policy_node.driving import Calibration
 from policy_node.loading import find_policy
@@ -129,6 +134,38 @@ def test_the_disk_budget_deletes_repeats_first_and_only_its_own_files(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {*ours, *others} - {ours[2]}
     store.prune(tmp_path / ours[4], 200)
     assert {path.name for path in tmp_path.iterdir()} == {*ours[3:], *others}
+
+
+def test_recording_goes_on_while_a_requested_file_is_written(graph, monkeypatch):
+    begun, may_end, write = threading.Event(), threading.Event(), store.write
+    monkeypatch.setattr(store, "write", lambda *a: begun.set() or (may_end.wait(60) and write(*a)))
+    profile = samples.write(graph.folder / "robot.yaml", samples.ARM)
+    given = {"profile": str(profile), "folder": str(graph.folder)}
+    overrides = [rclpy.Parameter(name, value=value) for name, value in given.items()]
+    context = graph.node.context
+    node = rclpy.create_node("recorder", context=context, parameter_overrides=overrides)
+    executor = EventsExecutor(context=context)
+    executor.add_node(node)
+    recorder = RecorderNode(node)
+    client = graph.node.create_client(Trigger, "flight_recorder/save")
+    joints = graph.publisher(JointState, "joint_states")
+    assert client.wait_for_service(60)
+
+    def spin_until(condition):
+        wait_for(lambda: executor.spin_once(0.01) or condition())
+
+    calls = [client.call_async(Trigger.Request())]
+    spin_until(begun.is_set)
+    calls += [client.call_async(Trigger.Request()) for _ in range(2)]
+    spin_until(lambda: joints.publish(JointState(name=["j1"], position=[1])) or recorder._ring.size)
+    assert not calls[0].done()
+    may_end.set()
+    spin_until(lambda: all(call.done() for call in calls))
+    recorder.close()
+    executor.shutdown()
+    node.destroy_node()
+    measured = [bool(reading.read(call.result().message).measured) for call in calls]
+    assert measured == [False, True, True]
 
 
 @pytest.mark.parametrize("encoding", ["rgb8", "mono8", "yuv422", "yuv422_yuy2"])
@@ -318,7 +355,8 @@ def test_bad_files_get_one_message(record, replay, monkeypatch, tmp_path):
 def test_a_malformed_joint_state_does_not_cost_the_record(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     good = serialize_message(JointState(name=["j1"], position=[0.5]))
-    sent = (good[:-20], good.replace(b"j1", b"\xff1"), good)
+    # Fast DDS pads what it serialises.
+    sent = (good[:24], good.replace(b"j1", b"\xff1"), good + bytes(16))
     file = save([(time.monotonic(), "joints", "sensor_msgs/msg/JointState", it) for it in sent])
     assert [value for _, value in reading.read(file).measured["j1"]] == [0.5]
 

@@ -13,6 +13,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
+from rclpy.task import Future as Answer
 from rosidl_runtime_py.utilities import get_message
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
@@ -48,6 +49,7 @@ class RecorderNode:
         # On Linux this lowers only the writing thread.
         self._writer = ThreadPoolExecutor(1, initializer=os.nice, initargs=(5,))
         self._writing: Future[tuple[bool, str]] | None = None
+        self._asked: Answer | None = None
         self._complaint = ""
 
         self._keep("guard/state", "diagnostic_msgs/msg/DiagnosticStatus", _LATCHED, self._on_state)
@@ -88,10 +90,10 @@ class RecorderNode:
     def _on_verdict(self, _: Bool) -> None:
         self._causes.hear_verdict(time.monotonic())
 
-    def _on_save(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        now_s = time.monotonic()
-        asked = Incident(now_s, now_s, False, [(now_s, "saved on request")])
-        response.success, response.message = self._save(asked).result()
+    async def _on_save(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        """Recording goes on meanwhile. Requests that wait for the writer share a file."""
+        self._asked = self._asked or Answer(executor=self._node.executor)
+        response.success, response.message = await self._asked
         return response
 
     def _tick(self) -> None:
@@ -99,8 +101,16 @@ class RecorderNode:
         causes.poll(now_s)
         self._ring.forget((causes.pending.begun_s if causes.pending else now_s) - self._window_s)
         # One at a time, since each holds its entries in memory.
-        if (not self._writing or self._writing.done()) and (incident := causes.take(now_s)):
+        if self._writing and not self._writing.done():
+            return
+        if incident := causes.take(now_s):
             self._writing = self._save(incident)
+        elif asked := self._asked:
+            self._asked, executor = None, self._node.executor
+            self._writing = self._save(Incident(now_s, now_s, False, [(now_s, "saved on request")]))
+            self._writing.add_done_callback(
+                lambda done: executor.create_task(asked.set_result, done.result())
+            )
 
     def _save(self, incident: Incident) -> Future[tuple[bool, str]]:
         squeezed = self._ring.squeezed_s > incident.begun_s - self._window_s
