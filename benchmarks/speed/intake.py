@@ -11,7 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 from null_policy import sway
 from policy_node._ros.messages import values_of
 from policy_server import PolicyServer
-from rig import BASELINES, G2, Row, last_number, model, rig, robot, usage
+from rig import BASELINES, G2, Row, last_number, model, rig, robot
 
 PLAIN = "floor plain"
 VENDORS = {"Fast DDS": "rmw_fastrtps_cpp", "Cyclone DDS": "rmw_cyclonedds_cpp"}
@@ -37,7 +37,7 @@ def _take_in(name, profile, manifest, seconds, **environment):
 
         time.sleep(1)
         before = counts()
-        ((cpu, _),) = usage(seconds, process)
+        ((cpu, _),) = bench.usage(seconds, process)
         received, sent = counts() - before
         return cpu, 100 * received / sent
 
@@ -87,10 +87,10 @@ def openpi(settings):
         ("conventional", "conventional commands"),
     ):
         with rig(G2, manifest) as bench:
-            ((cpu[name], _),) = usage(settings.seconds, bench.script(*words.split()))
+            ((cpu[name], _),) = bench.usage(settings.seconds, bench.script(*words.split()))
     server = PolicyServer(lambda _: {"actions": sway(time.time(), 50, len(G2["joints"]))})
     with contextlib.closing(server), rig(G2, manifest) as bench:
-        used = usage(settings.seconds, *bench.ours(policy=server.address, manifest=None))
+        used = bench.usage(settings.seconds, *bench.ours(policy=server.address, manifest=None))
     for node, (share, _) in zip(("policy", "guard"), used, strict=True):
         text, ratio = _figures(cpu | {"ours": share}), share / cpu["floor"]
         yield Row(f"G2 and openpi: `{node}`", text, f"1.5 floors ({ratio:.2f})", ratio <= 1.5)

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import psutil
 import yaml
+from diagnostic_msgs.msg import DiagnosticStatus
 
 import samples
-from graph import BEST_EFFORT, Graph, wait_for
+from graph import BEST_EFFORT, LATCHED, Graph, wait_for
 from policy_node import _resources
 
 HERE = Path(__file__).resolve().parent
@@ -56,7 +57,7 @@ def model(profile, view=None, replan_steps=3, **options):
 
 class Rig:
     def __init__(self, graph, profile, manifest):
-        self.graph = graph
+        self.graph, self.states = graph, []
         self.profile = samples.write(graph.folder / "robot.yaml", profile)
         self.manifest = samples.write(graph.folder / "model.yaml", manifest)
         self.sensors = self.script("sensors")
@@ -83,7 +84,8 @@ class Rig:
         """The policy and the guard, once they move the robot. A recorder listens, as by default."""
         self.node("flight_recorder", folder=self.graph.folder)
         policy, guard = self.policy(**parameters), self.node("guard")
-        self.graph.wait_for_state("running")
+        self.states = self.graph.collect(DiagnosticStatus, "guard/state", LATCHED)
+        wait_for(lambda: self.states and self.states[-1].message.startswith("running"))
         return policy, guard
 
     def stamps(self, kind, topic):
@@ -95,6 +97,23 @@ class Rig:
 
         self.graph.node.create_subscription(kind, topic, take, BEST_EFFORT)
         return taken
+
+    def usage(self, seconds, *processes):
+        """Each process's share of a core in percent, over all its threads, and its memory in MB."""
+        watched = [psutil.Process(getattr(each, "popen", each).pid) for each in processes]
+        time.sleep(2)
+        for _ in range(3):
+            states = len(self.states)
+            for each in watched:
+                each.cpu_percent()
+            time.sleep(seconds)
+            # A robot that stands costs less.
+            said = {state.message for state in self.states[max(states - 1, 0) :]}
+            if all(text.startswith("running") for text in said):
+                return [(each.cpu_percent(), each.memory_info().rss / 1e6) for each in watched]
+            self.graph.call("policy/start")
+            time.sleep(1)
+        sys.exit(f"the robot keeps stopping, so this machine is too busy: {said}")
 
     def toggle_cameras(self):
         self.sensors.popen.send_signal(signal.SIGUSR1)
@@ -127,15 +146,3 @@ def last_number(process, words):
         process.popen.send_signal(signal.SIGUSR1)
     wait_for(lambda: process.output.count(words) > before, lambda: process.output)
     return int(re.findall(rf"{words} (\d+)", process.output)[-1])
-
-
-def usage(seconds, *processes):
-    """Each process's share of a core in percent, over all its threads, and its memory in MB."""
-    watched = [
-        p if isinstance(p, psutil.Process) else psutil.Process(p.popen.pid) for p in processes
-    ]
-    time.sleep(2)
-    for each in watched:
-        each.cpu_percent()
-    time.sleep(seconds)
-    return [(each.cpu_percent(), each.memory_info().rss / 1e6) for each in watched]

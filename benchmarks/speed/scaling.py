@@ -11,13 +11,13 @@ import psutil
 
 import alpasim_step
 from graph import wait_for
-from rig import HERE, Row, model, rig, robot, usage
+from rig import HERE, Row, model, rig, robot
 
 
 def _nodes(settings, joints=8, steps=16):
     profile = robot(joints=joints)
     with rig(profile, model(profile, steps=steps)) as bench:
-        return np.sum(usage(settings.seconds, *bench.ours()), axis=0)
+        return np.sum(bench.usage(settings.seconds, *bench.ours()), axis=0)
 
 
 def _clients(settings, clients):
@@ -29,7 +29,7 @@ def _clients(settings, clients):
         for protocol in ("hal", "rosbridge"):
             others = bench.graph.start(*watch, "--watch", f"{url}/{protocol}")
             wait_for(lambda others=others: others.output.count("watching") == clients // 2)
-        return usage(settings.seconds, launch.child("hal_bridge"))[0]
+        return bench.usage(settings.seconds, launch.child("hal_bridge"))[0]
 
 
 def _rollouts(_, rollouts):
@@ -44,14 +44,16 @@ def _rollouts(_, rollouts):
 
 
 def scaling(settings):
-    for work, measure, key, few, unit in (
-        ("joints: `policy` and `guard`", _nodes, "joints", 8, "%"),
-        ("steps a chunk: `policy` and `guard`", _nodes, "steps", 16, "%"),
-        ("clients: the bridge", _clients, "clients", 6, "%"),
-        ("AlpaSim rollouts: a step of all", _rollouts, "rollouts", 1, " ms"),
+    """Where it can, it goes on to a hundred times, at which the fixed cost hides no growth."""
+    for work, measure, key, counts, unit in (
+        ("joints: `policy` and `guard`", _nodes, "joints", (5, 50, 500), "%"),
+        ("steps a chunk: `policy` and `guard`", _nodes, "steps", (16, 160, 1600), "%"),
+        ("clients: the bridge", _clients, "clients", (6, 60), "%"),
+        ("AlpaSim rollouts: a step of all", _rollouts, "rollouts", (1, 10), " ms"),
     ):
-        small, large = (measure(settings, **{key: count}) for count in (few, 10 * few))
-        text = f"{small[0]:.1f} to {large[0]:.1f}{unit}, {small[1]:.0f} to {large[1]:.0f} MB"
-        growth = np.divide(large, small)
-        target = f"10 times ({growth[0]:.1f} and {growth[1]:.1f})"
-        yield Row(f"{few} to {10 * few} {work}", {"ours": text}, target, growth.max() <= 10)
+        costs = np.array([measure(settings, **{key: count}) for count in counts])
+        sizes, times, memory = (", ".join(f"{v:.0f}" for v in row) for row in (counts, *costs.T))
+        growth = (costs[1:] / costs[:-1]).max(axis=0)
+        target = f"10 times (time {growth[0]:.1f}, memory {growth[1]:.1f})"
+        text = {"ours": f"{times}{unit}; {memory} MB"}
+        yield Row(f"{sizes} {work}", text, target, growth.max() <= 10)

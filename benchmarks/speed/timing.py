@@ -11,7 +11,7 @@ from std_msgs.msg import Empty
 
 from graph import BEST_EFFORT, wait_for
 from null_policy import mark
-from rig import BASELINES, G2, Row, fresh_graph, last_number, model, rig, robot, usage
+from rig import BASELINES, G2, Row, fresh_graph, last_number, model, rig, robot
 
 ON_A_ROBOT = "policy.launch.py profile:=scene_pnp_g2_op policy:=g2_pick_place autostart:=true"
 
@@ -47,7 +47,7 @@ def guard(settings):
             process = bench.ours()[1] if name == "ours" else bench.script(name, "commands")
             time.sleep(2)
             twists = bench.stamps(Twist, "cmd_vel")
-            ((cpu, memory),) = usage(2 * settings.seconds, process)
+            ((cpu, memory),) = bench.usage(2 * settings.seconds, process)
         gap = _percentiles(np.diff([at_s for at_s, _ in twists]))[1]
         text[name] = f"{cpu:.1f}%, {memory:.0f} MB, p99 gap {gap:.1f} ms"
     met = cpu < 10 and memory < 100 and gap < 15
