@@ -17,8 +17,10 @@ A **profile** describes a robot and a **manifest** describes a model. Both are Y
 version 1. `./with-ros python tools/reference.py` writes this page from the code.
 
 A byte-order mark, CRLF line ends, `1e-3` and quoted numbers are all read as meant. An unknown or \
-repeated key, or a tab, is an error that names the file and the valid choices. A file may have \
-{_document.MAX_BYTES // 1024} KiB, {_document.MAX_DEPTH} levels and {_document.MAX_VALUES:,} values.
+repeated key, a tab, or a tag other than `!!str` is an error that names the file and the cause. \
+A file may have {_document.MAX_BYTES // 1024} KiB and {_document.MAX_DEPTH} levels. With its \
+aliases expanded it may have {_document.MAX_VALUES:,} values and {_document.MAX_LETTERS:,} \
+characters.
 """
 
 

@@ -15,7 +15,7 @@ from policy_node.errors import PolicyNodeError
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 16
 MAX_VALUES = 50_000
-_MAX_LETTERS = 1_000_000
+MAX_LETTERS = 1_000_000
 
 
 def _known_version(version: int) -> int:
@@ -118,8 +118,8 @@ def _check_tree(root: yaml.Node) -> None:
                 lines[name] = line
                 letters += len(name)
                 pending.append((value, depth + 1))
-        if letters > _MAX_LETTERS:
-            raise yaml.YAMLError(f"its aliases expand to over {_MAX_LETTERS:,} characters")
+        if letters > MAX_LETTERS:
+            raise yaml.YAMLError(f"its aliases expand to over {MAX_LETTERS:,} characters")
         if len(pending) > MAX_VALUES:
             break
     raise yaml.YAMLError(f"more than {MAX_VALUES} values")
