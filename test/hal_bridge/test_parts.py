@@ -136,6 +136,19 @@ def test_a_car_takes_twists():
     assert Writes(graph, car, [], []).routes["drive"] == TWISTS
 
 
+@pytest.mark.parametrize("topic", ["odom", "clock", "route", "image", "info"])
+def test_no_client_may_publish_an_input_of_the_profile(topic):
+    inputs = {name: {"topic": name} for name in ("clock", "route")} | {
+        "odometry": {"topic": "odom"},
+        "cameras": {"front": {"topic": "image", "info_topic": "info"}},
+    }
+    graph = SimpleNamespace(resolve="/{}".format, node=SimpleNamespace(get_namespace=str))
+    writes = Writes(graph, samples.profile(samples.MOBILE, **inputs), ["*"], [])
+    writes.check_topic("/other")
+    with pytest.raises(DriverError, match="no client may publish"):
+        writes.check_topic(f"/{topic}")
+
+
 def encode(message, compression, **options):
     sample = Sample(type(message), serialize_message(message), **options)
     return asyncio.run(sample.frame("t", compression))[0]

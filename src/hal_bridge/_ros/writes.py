@@ -54,8 +54,10 @@ class Writes:
             own = tuple(kind for kind in kinds if kind == TYPES[command.type])
             self.routes[resolve(command.topic)] = tuple(dict.fromkeys(own + kinds))
             self._order[resolve(command.topic)] = command.joints or self._names
-        inputs = (profile.joint_states, profile.odometry, profile.clock, *profile.cameras.values())
+        cameras = profile.cameras.values()
+        inputs = (profile.joint_states, profile.odometry, profile.clock, profile.route, *cameras)
         self._inputs = {resolve(each.topic) for each in inputs if each}
+        self._inputs |= {resolve(each.info_topic) for each in cameras if each.info_topic}
 
     def check_topic(self, topic: str) -> None:
         if topic in self.routes:
