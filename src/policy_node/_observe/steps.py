@@ -6,7 +6,7 @@ from collections.abc import Callable
 # A step is answered without an input that has not caught up with the odometry in this time.
 _GRACE_S = 0.2
 # Stamps that leap further than this belong to another episode.
-_LEAP_S = 30.0
+LEAP_S = 30.0
 
 
 class Steps:
@@ -24,7 +24,7 @@ class Steps:
 
     def note(self, topic: str, stamp_s: float) -> None:
         """Call it before the message goes to the session."""
-        if not 0 <= stamp_s - self._stamps_s.get(topic, stamp_s) <= _LEAP_S:
+        if not 0 <= stamp_s - self._stamps_s.get(topic, stamp_s) <= LEAP_S:
             self._clear()
             self._on_new_episode()
         self._stamps_s[topic] = stamp_s

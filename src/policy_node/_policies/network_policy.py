@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.policy import Observation
 
+from .tensors import read_tensors
 from .torch_policy import TorchPolicy
 
 if TYPE_CHECKING:
@@ -63,19 +64,8 @@ class NetworkPolicy(TorchPolicy):
 
 
 def read_weights(folder: str) -> dict[str, NDArray[Any]]:
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
     path = Path(folder, WEIGHTS_FILE)
-    if not path.is_file():
-        raise PolicyNodeError(f"{path.parent} has no {path.name}", Failure.ASSET)
-    try:
-        weights: dict[str, NDArray[Any]] = load_file(path)
-    except (OSError, TypeError) as error:  # TypeError: a number format that NumPy lacks
-        raise PolicyNodeError(f"cannot read {path}: {error}", Failure.ASSET) from None
-    except SafetensorError as error:
-        message = f"{path} is truncated or is not a safetensors file ({error})"
-        raise PolicyNodeError(message, Failure.ASSET) from None
+    weights = read_tensors(path)
     for name, array in weights.items():
         if not np.isfinite(array).all():
             raise PolicyNodeError(f"{path}: '{name}' is not finite", Failure.ASSET)

@@ -8,6 +8,7 @@ from typing import Any
 from policy_node._observe.camera import CameraSensor
 from policy_node._observe.cdr import MalformedError, Reader
 from policy_node._observe.inputs import ClockSensor, JointSensor, OdometrySensor, Sensor
+from policy_node._observe.steps import LEAP_S
 from policy_node.errors import PolicyNodeError
 from policy_node.manifest import Manifest
 from policy_node.policy import Observation
@@ -21,7 +22,6 @@ from .commands import Commands
 
 # Commands that arrive this soon after a simulator's reset were meant for the episode before.
 _IN_FLIGHT_S = 0.15
-_LEAP_S = 30.0
 
 
 class Replay:
@@ -137,7 +137,7 @@ class Replay:
         sent = self._commands.at(now_s) if self._commands else self._state
         faults = [fault for sensor, _ in self._sensors.values() if (fault := sensor.fault(now_s))]
         faults += [f"no {name}" for name in session.missing] + ["no command"] * (not sent)
-        if self._tick_s is not None and time_s - self._tick_s > _LEAP_S:
+        if self._tick_s is not None and time_s - self._tick_s > LEAP_S:
             faults.append("time leaps")
         if faults:
             self._break(faults[0], now_s)

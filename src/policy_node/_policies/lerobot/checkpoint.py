@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
-from safetensors import SafetensorError, safe_open
 
 from policy_node._policies import layout
+from policy_node._policies.tensors import read_tensors
 from policy_node.errors import Failure, PolicyNodeError
 
 STATE = "observation.state"
@@ -121,7 +121,7 @@ class Checkpoint:
     def statistics(self, step: Step) -> Statistics:
         found: Statistics = {}
         if step.state_file:
-            for name, array in self.tensors(step.state_file, load=True).items():
+            for name, array in read_tensors(self.folder / step.state_file).items():
                 feature, _, statistic = name.rpartition(".")
                 found.setdefault(feature, {})[statistic] = array.astype(float)
         return found
@@ -135,20 +135,3 @@ class Checkpoint:
                     if low in known and high in known:
                         return known[low].ravel(), known[high].ravel()
         return None
-
-    def tensors(self, name: str, *, load: bool) -> dict[str, NDArray[Any]]:
-        """Opening a file checks its length against its header, even without `load`."""
-        path = self.folder / name
-        if not path.is_file():
-            raise PolicyNodeError(f"{self.folder} has no {name}", Failure.ASSET)
-        try:
-            with safe_open(path, "numpy") as file:
-                return {key: file.get_tensor(key) for key in (file.keys() if load else ())}
-        except (OSError, TypeError) as error:  # TypeError: a number format that NumPy lacks
-            raise PolicyNodeError(f"cannot read {path}: {error}", Failure.ASSET) from None
-        except SafetensorError as error:
-            raise PolicyNodeError(
-                f"{path} is truncated or is not a safetensors file ({error}). Copy it again; "
-                "a Git clone needs `git lfs pull`",
-                Failure.ASSET,
-            ) from None

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from policy_node import _document, _plugins
+from policy_node._policies.tensors import read_tensors
 from policy_node.errors import Failure, PolicyNodeError
 from policy_node.manifest import Manifest
 
@@ -70,7 +71,7 @@ def check(checkpoint: Checkpoint, manifest: Manifest) -> None:
     for key in options_of(manifest).config:
         if key not in (settings := config.model_dump(exclude_unset=True)):
             raise PolicyNodeError(f"options.config: unknown key {_document.choices(key, settings)}")
-    checkpoint.tensors(WEIGHTS, load=False)
+    read_tensors(checkpoint.folder / WEIGHTS, load=False)
     _check_cameras(checkpoint, manifest)
     _check_vectors(checkpoint, manifest)
     fed = [STATE, *(checkpoint.camera(view.key) for view in manifest.cameras)]
