@@ -11,6 +11,7 @@ import tempfile
 import time
 import urllib.request
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
 import grpc
@@ -93,15 +94,21 @@ class Soak:
                     connection.send('{"op": "call_service", "service": "/rosapi/topics"}')
                 for _ in range(6):
                     connection.recv(60)
-                while protocol == driver and "teleop" not in self.graph.state():
-                    connection.send(DRIVE[protocol])
-                    time.sleep(0.1)
+                if protocol == driver:
+                    self.take_over(partial(connection.send, DRIVE[protocol]))
+
+    def take_over(self, send):
+        def driving():
+            send()
+            time.sleep(0.1)
+            return "teleop" in self.graph.state()
+
+        wait_for(driving, self.graph.state)
 
     def teleop(self, drives):
         publisher = self.graph.publisher(Twist, "teleop/cmd_vel")
-        while drives and "teleop" not in self.graph.state():
-            publisher.publish(Twist(linear=Vector3(x=0.3)))
-            time.sleep(0.1)
+        if drives:
+            self.take_over(partial(publisher.publish, Twist(linear=Vector3(x=0.3))))
         self.graph.node.destroy_publisher(publisher)
 
     def ask(self, protocol, request, key, abrupt):

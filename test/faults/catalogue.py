@@ -28,6 +28,8 @@ class Expected:
     lasts_s: float = 0.25
     latches: bool = False
     """Whether only `policy/start` may end the stop."""
+    may_latch: bool = False
+    """Whether that depends on chance. With neither, the robot must go on by itself."""
 
 
 def fault(family, *topics):
@@ -73,7 +75,7 @@ def held_back(loop, topic):
     until_s = loop.steady_s + _silence(topic).within_s
     loop.tampering[topic] = lambda data: [(until_s - loop.steady_s, data)]
     if topic == "plan":  # By then the robot is elsewhere.
-        return Expected(f"{NO_CHUNK}|{REFUSED}: .* starts", 1.5)
+        return Expected(f"{NO_CHUNK}|{REFUSED}: .* starts", 1.5, may_latch=True)
     return _silence(topic)
 
 
@@ -100,7 +102,8 @@ def stuck_on_one(loop, topic):
 def shuffled(loop, topic):
     most_s = 0.3 if topic == "plan" else 0.07
     loop.tampering[topic] = lambda data: [(loop.random.uniform(0, most_s), data)]
-    return Expected({"clock": NEW_EPISODE, "plan": f"{NO_CHUNK}|{REFUSED}: .* starts"}.get(topic))
+    causes = {"clock": NEW_EPISODE, "plan": f"{NO_CHUNK}|{REFUSED}: .* starts"}
+    return Expected(causes.get(topic), may_latch=topic == "plan")
 
 
 def _corrupt(loop, topic, change, problem):
@@ -141,7 +144,8 @@ def flipped_bits(loop, topic):
     loop.tampering[topic] = flip
     # A flipped number is still a number, and shows only in what follows from it.
     follows = {"camera": "", "plan": f"|{NO_CHUNK}"}.get(topic, "|the policy failed: .*finite")
-    return Expected(f"{topic}: |{REFUSED}|does not follow{follows}" if follows else "camera")
+    cause = f"{topic}: |{REFUSED}|does not follow{follows}" if follows else "camera"
+    return Expected(cause, may_latch=bool(follows))
 
 
 @fault("clock")

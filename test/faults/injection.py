@@ -94,7 +94,7 @@ class Trials:
         loop.mend()
         self._run(0.1)
         assert not (expected.latches and self.guard.permit.armed), "it may go on unasked"
-        self._recover()
+        self._recover(may_ask=expected.latches or expected.may_latch)
         said, self._said = self._said, []
         self._count.update(faults=1, stops=bool(said))
         # Once a stop is over, the robot waits for its next chunk.
@@ -102,12 +102,13 @@ class Trials:
             assert expected.cause, f"it stopped for nothing: {said}"
             assert re.search(expected.cause, cause), f"it gave the wrong cause: {said}"
 
-    def _recover(self):
+    def _recover(self, may_ask=True):
         """Do what the guard's state asks for, until the policy has run for a while."""
         running, deadline_s = 0, self.loop.steady_s + 3
         while running < 12 or self.loop.delayed:
             assert self.loop.steady_s < deadline_s, f"it does not go on: {self.guard.state}"
             if not self.guard.permit.armed:
+                assert may_ask, f"it needs a start for nothing: {self.guard.state}"
                 self.guard.release()
                 self.guard.start(self.loop.guard.now())
             self._step()

@@ -123,6 +123,8 @@ def cases(hal, served, alpasim):
             name, {}, bytes([field << 3 | 2, 120]) + bytes([number << 3 | 2, 0]) * 60, 68_000
         )
 
+    seeds = [json.dumps({"op": "seed", "id": f"r{n}", "x": 0, "y": 0}) for n in range(100)]
+    sessions = [examples.alpasim_session(f"s{n}")[0] for n in range(100)]
     cameras = {"vehicle": {"available_cameras": [{}] * 33}}
     return {
         "file: size": (lambda: document("#" * 50 * MIB), "larger than 256 KiB"),
@@ -139,6 +141,7 @@ def cases(hal, served, alpasim):
         "HAL: values": (lambda: hal_says([f'{cmd[:-1]}, "a": {[0] * 80_000}}}']), "8192"),
         "HAL: rate": (lambda: hal_says([cmd] * 3000), "rate limit"),
         "HAL: clients": (lambda: crowd(hal, 101), "503"),
+        "HAL: robots": (lambda: hal_says(seeds), "at most 32 robots"),
         "reply: size": (lambda: reply(bytes(17 * MIB)), "over 16 MiB"),
         "reply: list": (lambda: reply(msgpack.packb({"actions": [0] * 20_000})), "16384"),
         "reply: values": (
@@ -159,6 +162,7 @@ def cases(hal, served, alpasim):
             lambda: call("start_session", {"session_uuid": "t", "rollout_spec": cameras}),
             "limit of 32",
         ),
+        "gRPC: rollouts": (lambda: [call(*each) for each in sessions], "namespaces are taken"),
     }
 
 

@@ -119,6 +119,7 @@ def test_a_frozen_simulator_holds_the_robot_and_a_new_one_starts_an_episode(stac
         assert comes_to_rest(stack)
     stack.run_policy()
     stack.simulator.kill()
+    stack.graph.wait_for_state("holding", "/joint_states")
     stack.start_simulator(j1=-1.9)
     wait_for(lambda: stack.commands[-1].position[0] < -1, stack.graph.state)
     stack.graph.wait_for_state("running: policy")

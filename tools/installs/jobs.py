@@ -49,6 +49,12 @@ def _check_success(shell: Shell) -> None:
         raise CheckFailed("the episode did not succeed")
 
 
+def _check_answered(shell: Shell) -> None:
+    """A rollout counts a policy's error as a failed episode, and exits with 0."""
+    if json.loads((shell.folder / "report.json").read_text())["endings"]["error"]:
+        raise CheckFailed("the policy failed")
+
+
 def main_job(shell: Shell) -> None:
     port = _free_port()
     words = ["episodes:=1", "report:=report.json", f"rosbridge_port:={port}", "hal_port:=0"]
@@ -82,8 +88,10 @@ def without_ros(shell: Shell) -> None:
         _fetch(port, "/healthz", server)
         shell.run(*rollout, *short, f"--policy=openpi://127.0.0.1:{port}")
         server.terminate()
+    _check_answered(shell)
 
     tiny = ["--set=samples=20", "--set=encoder_steps=2", "--set=steps=8", "--max-iterations=1"]
     # So little training misses the target, which is exit code 3, and still leaves a checkpoint.
     shell.run("policyctl", "train", "--run=run", "--episodes=1", *short, *tiny, expect=3)
     shell.run(*rollout, *short, "--policy=run/best")
+    _check_answered(shell)

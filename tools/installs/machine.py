@@ -31,7 +31,7 @@ def watch(event, arguments):
             note(path)
 
 NOTES = os.open({notes!r}, os.O_WRONLY | os.O_APPEND)
-note("watching")
+note("watching " + " ".join(sys.orig_argv[1:3]).replace("\\n", " "))
 sys.addaudithook(watch)
 """
 
@@ -104,10 +104,11 @@ class Machine:
     def check_isolation(self) -> None:
         """Every Python process of the route has noted what it opened in the checkout."""
         notes = set(self._notes.read_text().splitlines())
-        if opened := notes - {"watching"}:
+        watched = {note for note in notes if note.startswith("watching ")}
+        if opened := notes - watched:
             raise CheckFailed(f"it opened {min(opened)}")
-        if not notes:
-            raise CheckFailed("no process was watched")
+        if not any(re.search(r"/guard\b|/policyctl\b", note) for note in watched):
+            raise CheckFailed("neither the guard nor policyctl was watched")
 
     def clone(self, folder: Path) -> Path:
         subprocess.run(["git", "clone", "--quiet", "--no-hardlinks", ROOT, folder], check=True)
