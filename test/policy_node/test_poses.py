@@ -9,7 +9,7 @@ from policy_node.errors import PolicyNodeError
 from policy_node.profile import load_profile
 from policy_node.session import Session
 
-pytest.importorskip("mink", reason="end effectors need the mink extra")
+pytest.importorskip("mink", reason="end effectors need the poses extra")
 
 G2 = load_profile("scene_pnp_g2_op")
 URDF = urdf.robot_description().encode()

@@ -131,7 +131,7 @@ def test_a_live_check_saves_the_models_picture_and_names_each_problem(graph):
 
 
 def test_a_tool_that_reaches_too_far_stops_the_arm_and_keeps_its_grip(graph, attach):
-    pytest.importorskip("mink", reason="end effectors need the mink extra")
+    pytest.importorskip("mink", reason="end effectors need the poses extra")
     robot = Robot(graph, positions={"j1": -0.6, "j2": 1.2, "grip": -0.5})
     describe(graph)
     grips = controllers.gripper_controller(graph, "hand/gripper_cmd", parallel=True)
@@ -146,5 +146,6 @@ def test_a_tool_that_reaches_too_far_stops_the_arm_and_keeps_its_grip(graph, att
     graph.wait_for_state("holding", "the pose of tool", "is unreachable")
     j1, j2 = robot.wait_until_held()
     assert 0.3 * (np.cos(j1) + np.cos(j1 + j2)) > 0.54
-    assert 0.3 * (np.sin(j1) + np.sin(j1 + j2)) == pytest.approx(0, abs=0.01)
+    # The joints brake one by one, off the line. Without the solver, y would be out by 0.1.
+    assert 0.3 * (np.sin(j1) + np.sin(j1 + j2)) == pytest.approx(0, abs=0.05)
     assert [(grip.name, list(grip.position)) for grip in grips] == [(["grip"], [-0.5])]

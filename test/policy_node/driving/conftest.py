@@ -9,7 +9,7 @@ from policy_node._driving import compose, presets
 from policy_node.loading import find_policy
 from policy_node.session import Session, answer
 
-pytest.importorskip("scipy", reason="driving presets need the scipy extra")
+pytest.importorskip("scipy", reason="driving presets need the driving extra")
 
 
 @pytest.fixture(autouse=True)

@@ -111,7 +111,7 @@ def franka_urdf():
 
 
 def test_libero_moves_the_fr3s_hand(serve):
-    pytest.importorskip("mink", reason="end effectors need the mink extra")
+    pytest.importorskip("mink", reason="end effectors need the poses extra")
     server = serve(lambda _: {"actions": [[0, 0, -0.8, 0, 0, 0, 0.2]] * 10})
     client = Client(server.address, FR3, "openpi_libero")
     client.session.description = franka_urdf()
