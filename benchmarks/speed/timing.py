@@ -13,7 +13,7 @@ from graph import BEST_EFFORT, wait_for
 from null_policy import mark
 from rig import BASELINES, G2, Row, fresh_graph, last_number, model, rig, robot
 
-ON_A_ROBOT = "policy.launch.py profile:=scene_pnp_g2_op policy:=g2_pick_place autostart:=true"
+ON_A_ROBOT = "policy.launch.py", "profile:=scene_pnp_g2_op", "autostart:=true"
 
 
 def _percentiles(times_s):
@@ -121,14 +121,16 @@ def launch(settings):
         wait_for(lambda: commands)
         return time.time() - started_s
 
-    def beside_sensors(name):
+    def beside_sensors(name, torch):
         with rig(G2, model(G2)) as bench:
             if name == "floor":
                 start = partial(bench.script, name, "commands")
                 return first_command_s(bench.graph, start, Twist, "cmd_vel")
             if name == "conventional":
-                return first_command_s(bench.graph, partial(bench.script, name, "torch"))
-            return first_command_s(bench.graph, partial(ours, bench.graph, *ON_A_ROBOT.split()))
+                return first_command_s(bench.graph, partial(bench.script, name, *["torch"] * torch))
+            null = ["policy:=null_policy", f"manifest:={bench.manifest}"]
+            policy = ["policy:=g2_pick_place"] if torch else null
+            return first_command_s(bench.graph, partial(ours, bench.graph, *ON_A_ROBOT, *policy))
 
     def ours(graph, *words):
         graph.start("ros2", "launch", "policy_node", *words, "hal_port:=0", "rosbridge_port:=0")
@@ -140,9 +142,10 @@ def launch(settings):
     def median(measure):
         return np.median([measure() for _ in range(6)][1:])
 
-    times_s = {name: median(partial(beside_sensors, name)) for name in ("ours", *BASELINES)}
-    text = {name: f"{value:.1f} s" for name, value in times_s.items()}
-    yield Row("`policy.launch.py` to the first command", text, "5 s", times_s["ours"] < 5)
+    for torch, work in enumerate(("to the first command", "with the bundled torch policy")):
+        times_s = {n: median(partial(beside_sensors, n, torch)) for n in ("ours", *BASELINES)}
+        text = {name: f"{value:.1f} s" for name, value in times_s.items()}
+        yield Row(f"`policy.launch.py` {work}", text, "5 s", times_s["ours"] < 5)
     time_s = median(with_stand_in)
-    work = "`geniesim.launch.py`, with the stand-in"
+    work = "`geniesim.launch.py`, with that policy and the stand-in"
     yield Row(work, {"ours": f"{time_s:.1f} s"}, "5 s", time_s < 5)
