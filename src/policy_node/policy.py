@@ -1,7 +1,9 @@
 """The policy interface. Register a subclass of `Policy` under `policy_node.policies`."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -82,7 +84,11 @@ class Policy(ABC):
 
 
 def _prepared(frames: "Mapping[View, Sequence[Frame]]") -> dict[str, NDArray[Any]]:
-    return {
-        view.key: np.stack([frame.prepared(view) for frame in history])
-        for view, history in frames.items()
-    }
+    def prepare(view: View) -> tuple[str, NDArray[Any]]:
+        return view.key, np.stack([frame.prepared(view) for frame in frames[view]])
+
+    # Only decoding takes long enough to pay for a thread. A pool that stayed would hang in a fork.
+    if sum(history[-1].jpeg is not None for history in frames.values()) < 2:
+        return dict(map(prepare, frames))
+    with ThreadPoolExecutor(os.cpu_count(), "decoder") as pool:
+        return dict(pool.map(prepare, frames))

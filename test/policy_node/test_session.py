@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -63,6 +64,23 @@ def test_only_the_frames_that_are_used_are_decoded(monkeypatch):
     assert decoded == []
     request.observation()
     assert len(decoded) == 1
+
+
+def test_several_jpeg_cameras_keep_their_pictures_and_a_broken_one_is_named():
+    shades = {"front": 30, "left": 120, "right": 210}
+    session = Session(
+        samples.profile(cameras={name: {"topic": name} for name in shades}),
+        samples.manifest(cameras=[{"key": name, "width": 8, "height": 8} for name in shades]),
+    )
+    feed(session, 0)
+    for name, shade in shades.items():
+        jpeg = cv2.imencode(".jpg", np.full((32, 32, 3), shade, np.uint8))[1].tobytes()
+        session.put_picture(name, CompressedFrame(memoryview(jpeg)), 1)
+    pictures = session.request(1).observation().images
+    assert [(key, each.mean()) for key, each in pictures.items()] == list(shades.items())
+    session.put_picture("left", CompressedFrame(memoryview(jpeg[:-10])), 2)
+    with pytest.raises(PictureError, match="camera left: cannot decode"):
+        session.request(2).observation()
 
 
 def test_a_missing_input_is_never_replaced_by_zeros():
