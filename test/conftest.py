@@ -1,6 +1,7 @@
 import importlib
 import logging
 import os
+import signal
 
 import pytest
 
@@ -17,6 +18,8 @@ def pytest_cmdline_main(config):
 
 
 def pytest_configure():
+    # A shell's background job starts with Ctrl-C ignored, and tests send it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Importing launch would keep every later logger from reaching caplog.
     importlib.import_module("launch")
     logging.setLoggerClass(logging.Logger)

@@ -103,8 +103,10 @@ def test_a_dry_run_plans_from_a_latched_instruction_and_commands_nothing(graph, 
     chunks = graph.collect(JointTrajectory, "policy/joint_trajectory")
     sent = graph.collect(JointState, "guard/command")
     attach(dry_run=True, task="1e3")
-    wait_for(lambda: chunks and chunks[-1].points[0].positions[0] == pytest.approx(0.2))
+    red = pytest.approx(0.2)
+    wait_for(lambda: any(each.points and each.points[0].positions[0] == red for each in chunks[:]))
     graph.wait_for_state("running: dry run")
+    chunks.clear()  # waiting for the first inputs may have cancelled too
     assert graph.call("policy/reset").success
     wait_for(lambda: any(not chunk.points for chunk in chunks))
     assert robot.commands == sent == []
