@@ -24,7 +24,7 @@ from policy_node._ros import messages
 from policy_node._ros.guard_status import GuardStatus
 from policy_node._ros.listening import EstopTopic, listen
 from policy_node._ros.outputs import Outputs
-from policy_node._ros.runner import parameter, run_node, steady_timer
+from policy_node._ros.runner import home, parameter, run_node, steady_timer
 from policy_node._ros.sensors import Sensors
 from policy_node.chunk import MAX_STEPS, Chunk
 from policy_node.profile import BASE_POSE, load_profile
@@ -36,8 +36,7 @@ _REPEATS_AT_REST = 5
 def _state_folder(node: Node) -> Path:
     """One folder per robot, which is a namespace in a DDS domain."""
     robot = f"domain{node.context.get_domain_id()}{node.get_namespace().rstrip('/')}"
-    home = Path(os.environ.get("ROS_HOME") or "~/.ros")
-    default = home / "policy_node" / robot.replace("/", ".")
+    default = home() / robot.replace("/", ".")
     return Path(os.path.expanduser(parameter(node, "state_dir", "") or default))
 
 

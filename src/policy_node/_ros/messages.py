@@ -18,6 +18,8 @@ from policy_node._observe import cdr
 from policy_node._observe.cdr import MalformedError, Reader
 from policy_node.chunk import MAX_STEPS, Chunk
 
+HEARTBEAT_S = 0.035
+"""How often whatever sends chunks repeats its `policy/status`."""
 _MAX_NAMES = 1024
 
 

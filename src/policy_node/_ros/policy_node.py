@@ -35,7 +35,6 @@ from policy_node.profile import JointStates, load_profile
 from policy_node.session import Request, Session, answer
 
 _TICK_S = 0.02
-_HEARTBEAT_S = 0.035
 
 
 class PolicyNode:
@@ -169,7 +168,7 @@ class PolicyNode:
 
     def _report(self, now: Now) -> None:
         health = self._planner.health(now)
-        if health == self._said and now.steady_s - self._said_s < _HEARTBEAT_S:
+        if health == self._said and now.steady_s - self._said_s < messages.HEARTBEAT_S:
             return
         level, text = health
         values = {} if self._planner.epoch is None else {"epoch": self._planner.epoch}

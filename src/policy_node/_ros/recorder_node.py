@@ -21,7 +21,7 @@ from std_srvs.srv import Trigger
 from policy_node._flight import store, wire
 from policy_node._flight.causes import Causes, Incident
 from policy_node._ros import messages
-from policy_node._ros.runner import parameter, run_node, steady_timer
+from policy_node._ros.runner import home, parameter, run_node, steady_timer
 from policy_node.errors import PolicyNodeError
 from policy_node.profile import load_profile
 
@@ -35,8 +35,7 @@ _LATCHED = QoSProfile(depth=50, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 class RecorderNode:
     def __init__(self, node: Node) -> None:
         profile = load_profile(parameter(node, "profile", ""))
-        home = Path(os.environ.get("ROS_HOME") or "~/.ros")
-        folder = parameter(node, "folder", "") or home / "policy_node/flights"
+        folder = parameter(node, "folder", "") or home() / "flights"
         self._folder = Path(os.path.abspath(os.path.expanduser(folder)))
         self._window_s = parameter(node, "window_s", 30.0)
         memory_mb, self._disk_mb = (

@@ -38,6 +38,11 @@ class Program(Protocol):
         """Called once, however the node ends, while it can still publish."""
 
 
+def home() -> Path:
+    """Where nodes keep files by default. It may begin with `~`."""
+    return Path(os.environ.get("ROS_HOME") or "~/.ros", "policy_node")
+
+
 def parameter[Value: (str, int, float, bool)](node: Node, name: str, default: Value) -> Value:
     """Declare a parameter that is read once."""
     descriptor = ParameterDescriptor(dynamic_typing=True, read_only=True)

@@ -28,7 +28,6 @@ from policy_node._ros.runner import LATCHED, steady_timer
 from policy_node._ros.sensors import Sensors
 from policy_node.profile import BASE_POSE, BASE_VELOCITY, Base, JointStates, Profile
 
-_HEARTBEAT_S = 0.035
 # The guard repeats its state every second.
 _GUARD_SILENCE_S = 5.0
 
@@ -70,7 +69,7 @@ class Link:
         self._status = node.create_publisher(DiagnosticStatus, "policy/status", 5)
         self.beating = False
         """Off until it is known that no other policy is here, whose silence it would hide."""
-        steady_timer(node, _HEARTBEAT_S, self._beat)
+        steady_timer(node, messages.HEARTBEAT_S, self._beat)
         self._thread = threading.Thread(target=self._spin, name="ros", daemon=True)
         self._thread.start()
 
