@@ -145,7 +145,9 @@ def run(soak, minutes):
         soak.round(number)
         time.sleep(max(0.5, due_s - time.monotonic()))
         for name, p in processes.items():
-            sizes = p.memory_info().rss / 2**20, p.num_threads(), p.num_fds()
+            # Pages of libraries are left out, since the kernel drops and reloads them at will.
+            memory = p.memory_info()
+            sizes = (memory.rss - memory.shared) / 2**20, p.num_threads(), p.num_fds()
             history[name].append((*sizes, sum(p.cpu_times()[:2]), time.monotonic()))
     return history
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from ament_index_python import has_resource
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
@@ -34,6 +35,11 @@ def load_type(text: str, folder: str = "msg") -> Any:
         with suppress(ImportError, AttributeError, ValueError):
             return get_message(name) if folder == "msg" else get_service(name)
     raise DriverError(f"the type {name} is not installed where the bridge runs")
+
+
+def _own_group() -> MutuallyExclusiveCallbackGroup:
+    """For what comes and goes with clients. The node's default group never forgets an entity."""
+    return MutuallyExclusiveCallbackGroup()
 
 
 class Graph:
@@ -81,8 +87,11 @@ class Graph:
 
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         return self.node.create_subscription(
-            kind, topic, receive, qos, event_callbacks=quiet, raw=raw
+            kind, topic, receive, qos, event_callbacks=quiet, raw=raw, callback_group=_own_group()
         )
+
+    def publisher(self, kind: Any, topic: str, qos: QoSProfile | int) -> Any:
+        return self.node.create_publisher(kind, topic, qos, callback_group=_own_group())
 
     def _post(self, callback: Callable[[], None]) -> None:
         # The node may outlive the loop.

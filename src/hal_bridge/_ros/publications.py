@@ -60,7 +60,7 @@ class Publications:
             if topic not in self._writes.routes:
                 latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
                 qos = latched if request.latch else 100
-                publisher = self._graph.node.create_publisher(kind, topic, qos)
+                publisher = self._graph.publisher(kind, topic, qos)
             outlet = self._outlets[topic] = _Outlet(name, kind, publisher)
         outlet.requests.add(request.id)
 

@@ -1,0 +1,26 @@
+import asyncio
+import gc
+import weakref
+
+import rclpy
+from std_msgs.msg import Int32
+
+from graph import LATCHED
+from hal_bridge._ros.graph import Graph
+
+
+def test_what_a_client_made_leaves_nothing_in_the_node(graph):
+    node = rclpy.create_node("bridge", context=graph.node.context)
+    before = len(node.default_callback_group.entities)
+
+    async def come_and_go():
+        ours = Graph(node)
+        subscription = ours.subscribe(Int32, "count", LATCHED, print, raw=True)
+        node.destroy_subscription(subscription)
+        node.destroy_publisher(ours.publisher(Int32, "count", LATCHED))
+        return weakref.ref(subscription.callback_group)
+
+    group = asyncio.run(come_and_go())
+    gc.collect()
+    assert (len(node.default_callback_group.entities), group()) == (before, None)
+    node.destroy_node()
