@@ -1,6 +1,8 @@
 import asyncio
 import gc
+import sys
 import weakref
+from pathlib import Path
 
 import rclpy
 from std_msgs.msg import Int32
@@ -24,3 +26,8 @@ def test_what_a_client_made_leaves_nothing_in_the_node(graph):
     gc.collect()
     assert (len(node.default_callback_group.entities), group()) == (before, None)
     node.destroy_node()
+
+
+def test_the_executor_outlives_clients_that_come_and_go_on_a_busy_topic(graph):
+    churn = graph.start(sys.executable, Path(__file__).with_name("churn.py"), 3000)
+    assert churn.wait() == 0, churn.output

@@ -4,12 +4,12 @@ import asyncio
 import re
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from ament_index_python import has_resource
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
-from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
@@ -35,11 +35,6 @@ def load_type(text: str, folder: str = "msg") -> Any:
         with suppress(ImportError, AttributeError, ValueError):
             return get_message(name) if folder == "msg" else get_service(name)
     raise DriverError(f"the type {name} is not installed where the bridge runs")
-
-
-def _own_group() -> MutuallyExclusiveCallbackGroup:
-    """For what comes and goes with clients. The node's default group never forgets an entity."""
-    return MutuallyExclusiveCallbackGroup()
 
 
 class Graph:
@@ -86,21 +81,37 @@ class Graph:
                 self._post(drain)
 
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        # The node's default group never forgets a subscription.
+        group = MutuallyExclusiveCallbackGroup()
         return self.node.create_subscription(
-            kind, topic, receive, qos, event_callbacks=quiet, raw=raw, callback_group=_own_group()
+            kind, topic, receive, qos, event_callbacks=quiet, raw=raw, callback_group=group
         )
 
+    def unsubscribe(self, subscription: Any) -> None:
+        """On the executor's thread, which may be using the subscription just now.
+
+        The events executor tells a stale event only by the subscription's address, and crashes
+        if a new one has taken that. So the address stays ours for two turns of its queue: in
+        the first the events stop, and in the second the last of them are dropped.
+        """
+        later, address = self.node.executor.create_task, ExitStack()
+
+        def destroy() -> None:
+            address.enter_context(subscription.handle)
+            self.node.destroy_subscription(subscription)
+            later(later, address.close)
+
+        later(destroy)
+
     def publisher(self, kind: Any, topic: str, qos: QoSProfile | int) -> Any:
-        return self.node.create_publisher(kind, topic, qos, callback_group=_own_group())
+        """Without event handlers the executor never sees it, so any thread may destroy it."""
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.node.create_publisher(kind, topic, qos, event_callbacks=quiet)
 
     def _post(self, callback: Callable[[], None]) -> None:
         # The node may outlive the loop.
         with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(callback)
-
-    def destroy(self, destroy: Callable[[Any], object], entity: Any) -> None:
-        """On the executor's thread, which may be using the entity just now."""
-        self.node.executor.create_task(destroy, entity)
 
     def client(self, kind: Any, service: str) -> Any:
         """One for all spellings, since a new one cannot send until it has found its service."""

@@ -106,6 +106,4 @@ class Publications:
     def _retire(self, topic: str) -> None:
         if publisher := self._outlets.pop(topic).publisher:
             destroy = self._graph.node.destroy_publisher
-            asyncio.get_running_loop().call_later(
-                _LINGER_S, self._graph.destroy, destroy, publisher
-            )
+            asyncio.get_running_loop().call_later(_LINGER_S, destroy, publisher)

@@ -59,7 +59,7 @@ class Topics:
             feed.watches.remove(watch)
             if not feed.watches:
                 del self._feeds[source]
-                self._graph.destroy(self._graph.node.destroy_subscription, feed.subscription)
+                self._graph.unsubscribe(feed.subscription)
 
     def _raw_camera(self, topic: str) -> str | None:
         raw = topic.removesuffix(JPEG_SUFFIX)
